@@ -1,7 +1,7 @@
 // The control connection: one JSON value a line over TCP, with an empty line each second as a sign of life.
 import { once } from "node:events";
 import { type AddressInfo, connect, type Server, type Socket } from "node:net";
-import { FormatError, JsonLines } from "../util/json-lines.ts";
+import { FormatError, JsonLines } from "../tools/common/json-lines.ts";
 import { printable } from "../util/text.ts";
 import { versionIn } from "./perftest/codec.ts";
 

@@ -4,10 +4,10 @@ import { existsSync, statSync } from "node:fs";
 import process from "node:process";
 import { type Command, InvalidArgumentError } from "commander";
 import { connectTransfer, listenTransfer } from "../protocols/transfer/mod.ts";
-import { Progress } from "./cp/progress.ts";
-import { serve } from "./cp/receiver.ts";
-import { RingWriter } from "./cp/ring-writer.ts";
-import { measure, send, sourcesOf } from "./cp/sender.ts";
+import { Progress } from "../tools/cp/progress.ts";
+import { serve } from "../tools/cp/receiver.ts";
+import { RingWriter } from "../tools/cp/ring-writer.ts";
+import { measure, send, sourcesOf } from "../tools/cp/sender.ts";
 import { localAddress } from "./local-end.ts";
 import {
   addExamples,

@@ -1,11 +1,11 @@
 import { writeFileSync } from "node:fs";
 import process from "node:process";
 import type { Command } from "commander";
-import { follow } from "../diagnostics/fabric/follow.ts";
-import { LIMITS } from "../diagnostics/fabric/format.ts";
-import { lead } from "../diagnostics/fabric/lead.ts";
-import type { Survey } from "../diagnostics/fabric/survey.ts";
-import { findSuspects } from "../diagnostics/fabric/suspects.ts";
+import { follow } from "../tools/fabric/follow.ts";
+import { LIMITS } from "../tools/fabric/format.ts";
+import { lead } from "../tools/fabric/lead.ts";
+import type { Survey } from "../tools/fabric/survey.ts";
+import { findSuspects } from "../tools/fabric/suspects.ts";
 import { formatJson } from "./fabric/json.ts";
 import { findPlace, parseRank, parseRanks, type Place } from "./fabric/place.ts";
 import { plot } from "./fabric/plot.ts";

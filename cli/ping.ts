@@ -18,7 +18,7 @@ import {
   UsageError,
 } from "./options.ts";
 import { printJson, writeOutput } from "./output.ts";
-import { answerPings, MAX_SIZE, MIN_SIZE, PingClient, RPING_PORT, RPING_QUEUES } from "./rping.ts";
+import { answerPings, MAX_SIZE, MIN_SIZE, PingClient, RPING_PORT, RPING_QUEUES } from "../tools/rping.ts";
 
 interface Options extends SharedOptions {
   listen?: boolean;

@@ -3,7 +3,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { type Activity, capture, requireProgram } from "./programs.ts";
+import { type Activity, capture, requireProgram } from "../tools/common/programs.ts";
 
 /** What apt knows of the package that it would install. */
 export interface DebianPackage {

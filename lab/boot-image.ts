@@ -6,7 +6,7 @@ import { cached, digest, fileStamp } from "./cache.ts";
 import { INIT_SCRIPT } from "./guest.ts";
 import type { Kernel } from "./kernel.ts";
 import type { System } from "./platform.ts";
-import { type Activity, capture, requireProgram } from "./programs.ts";
+import { type Activity, capture, requireProgram } from "../tools/common/programs.ts";
 
 /** The two files that QEMU boots. */
 export interface BootImage {

@@ -6,7 +6,7 @@
 import { join } from "node:path";
 import type { Kernel } from "./kernel.ts";
 import { type GuestProvider, labVariables, link, type Seat } from "./network.ts";
-import { shellQuote } from "./programs.ts";
+import { shellQuote } from "../tools/common/programs.ts";
 
 const LAB = "/run/rdmakit";
 

@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync, readFileSync, readSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { bootScript, commandScript, type GuestPlan } from "./guest.ts";
-import { lastLine } from "./programs.ts";
+import { lastLine } from "../tools/common/programs.ts";
 import { Qemu } from "./qemu.ts";
 
 /** A piece of what the command wrote. */

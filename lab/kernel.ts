@@ -4,7 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { download, extract, lookUp } from "./apt.ts";
 import { cached, digest, fileStamp } from "./cache.ts";
 import { platform } from "./platform.ts";
-import { type Activity, capture, findProgram, requireProgram } from "./programs.ts";
+import { type Activity, capture, findProgram, requireProgram } from "../tools/common/programs.ts";
 
 /** A kernel, laid out as its package would install it under `root`. */
 export interface Kernel {

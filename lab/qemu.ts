@@ -7,7 +7,7 @@ import type { BootImage } from "./boot-image.ts";
 import { cached, digest } from "./cache.ts";
 import { link, type Seat } from "./network.ts";
 import { platform } from "./platform.ts";
-import { type Activity, findProgram, requireProgram } from "./programs.ts";
+import { type Activity, findProgram, requireProgram } from "../tools/common/programs.ts";
 
 /** How guests' instructions run: on the processor itself, or emulated. */
 export type Accelerator = "kvm" | "tcg";

@@ -9,7 +9,7 @@ import { findKernel } from "./kernel.ts";
 import { runNatively, unfitOption } from "./native.ts";
 import { MAX_CARDS } from "./network.ts";
 import type { System } from "./platform.ts";
-import { type Activity, requireProgram, SYSTEM_PATH } from "./programs.ts";
+import { type Activity, requireProgram, SYSTEM_PATH } from "../tools/common/programs.ts";
 import { cableSocket, chooseAccelerator, guestCommand, type Hardware, requireQemu } from "./qemu.ts";
 import { siwModule } from "./siw.ts";
 

@@ -14,7 +14,7 @@ import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { cached, digest } from "./cache.ts";
 import { labVariables } from "./network.ts";
-import { type Activity, capture, findProgram } from "./programs.ts";
+import { type Activity, capture, findProgram } from "../tools/common/programs.ts";
 
 /**
  * What some cards and hosts do, and the simulated card does when asked:

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { type DebianPackage, download, extract, lookUp } from "./apt.ts";
 import { cached, digest, fileStamp } from "./cache.ts";
 import type { Kernel } from "./kernel.ts";
-import { type Activity, capture, lastLine, requireProgram } from "./programs.ts";
+import { type Activity, capture, lastLine, requireProgram } from "../tools/common/programs.ts";
 
 const DRIVER = "drivers/infiniband/sw/siw";
 

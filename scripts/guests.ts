@@ -4,7 +4,7 @@ import { existsSync, mkdtempSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
 import { type LabOutput, runLab } from "../lab/mod.ts";
-import { shellQuote } from "../lab/programs.ts";
+import { shellQuote } from "../tools/common/programs.ts";
 import type { Run } from "./native.ts";
 import { type Job, jobCommand, jobVariables, labOf, type Selection } from "./plan.ts";
 import type { Attempt } from "./report.ts";

@@ -2,7 +2,7 @@
 // one for both. Other arguments go to the campaign, which bounds its own time.
 
 import process from "node:process";
-import { shellQuote } from "../lab/programs.ts";
+import { shellQuote } from "../tools/common/programs.ts";
 import { runInForeground, type Runtime, RUNTIMES, scriptCommand, warmDenoCache } from "./tasks.ts";
 
 const args = process.argv.slice(2);

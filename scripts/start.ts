@@ -6,7 +6,7 @@ import { caveat, type Result } from "../bench/mod.ts";
 import { overheadReport } from "../bench/overhead/mod.ts";
 import { figure, signed } from "../cli/bench-table.ts";
 import { formatTable, ProgressLine } from "../cli/output.ts";
-import { capture, shellQuote } from "../lab/programs.ts";
+import { capture, shellQuote } from "../tools/common/programs.ts";
 import { hasDevice } from "./setup.mjs";
 import {
   runInForeground,

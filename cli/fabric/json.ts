@@ -1,6 +1,6 @@
-import { type Link, rounded, totalLoss } from "../../diagnostics/fabric/links.ts";
-import type { Survey } from "../../diagnostics/fabric/survey.ts";
-import type { Suspect } from "../../diagnostics/fabric/suspects.ts";
+import { type Link, rounded, totalLoss } from "../../tools/fabric/links.ts";
+import type { Survey } from "../../tools/fabric/survey.ts";
+import type { Suspect } from "../../tools/fabric/suspects.ts";
 
 function toJson(link: Link, rail: number): object {
   const { from, to, latency, bandwidth, attempts, error } = link;

@@ -1,7 +1,7 @@
 // Which rank this process is, of how many, and where rank 0 runs: from the options, or else from the launcher.
 import { networkInterfaces } from "node:os";
-import { LIMITS } from "../../diagnostics/fabric/format.ts";
-import { readLaunch, type Setting } from "../../diagnostics/fabric/launcher.ts";
+import { LIMITS } from "../../tools/fabric/format.ts";
+import { readLaunch, type Setting } from "../../tools/fabric/launcher.ts";
 import { type Address, integerBetween, parseAddress, UsageError } from "../options.ts";
 
 /** A process's place in the job. Rank 0 need not be told where it runs. */

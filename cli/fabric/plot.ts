@@ -1,8 +1,8 @@
 // Draws a survey as SVG heat maps, three to a rail. A bad host is a dark row or column, and a bad pair a dark cell.
 import { element, svg, text } from "../../bench/plot.ts";
-import { type Link, rounded } from "../../diagnostics/fabric/links.ts";
-import type { RailResult, Survey } from "../../diagnostics/fabric/survey.ts";
-import type { Suspect } from "../../diagnostics/fabric/suspects.ts";
+import { type Link, rounded } from "../../tools/fabric/links.ts";
+import type { RailResult, Survey } from "../../tools/fabric/survey.ts";
+import type { Suspect } from "../../tools/fabric/suspects.ts";
 import { describeSuspect, verdict } from "./table.ts";
 
 /** Above this many ranks, a cell stands for several and shows the worst of their links. */

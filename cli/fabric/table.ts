@@ -1,7 +1,7 @@
 // The report for a terminal. Its length does not grow with the cluster.
-import { quantile, rounded, totalLoss } from "../../diagnostics/fabric/links.ts";
-import type { RailResult, RankResult, Survey } from "../../diagnostics/fabric/survey.ts";
-import type { Suspect } from "../../diagnostics/fabric/suspects.ts";
+import { quantile, rounded, totalLoss } from "../../tools/fabric/links.ts";
+import type { RailResult, RankResult, Survey } from "../../tools/fabric/survey.ts";
+import type { Suspect } from "../../tools/fabric/suspects.ts";
 import { type Cell, formatTable } from "../output.ts";
 
 const MAX_SUSPECTS = 20, MAX_COUNTERS = 5;

@@ -12,7 +12,7 @@ import { RdmaError } from "../../util/error.ts";
 import { LISTENER_OPTIONS, TARGET_OPTIONS } from "../../util/option-names.ts";
 import { warnOfUnknownOptions } from "../../util/warning.ts";
 import { listDevices, type MemoryRegion } from "../../verbs/mod.ts";
-import { protocolError } from "../protocol-error.ts";
+import { protocolError } from "../kit/protocol-error.ts";
 import type { SocketTarget } from "../rsockets/connect.ts";
 import {
   decodeBeegfsPrivateData,

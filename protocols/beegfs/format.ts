@@ -1,7 +1,7 @@
 // The private data of BeeGFS's IBVSocket: 36 packed bytes, little-endian, the same in both directions.
 import { formatBytes } from "../../util/check.ts";
 import type { RemoteRegion } from "../../verbs/mod.ts";
-import { offeredRegion, protocolError } from "../protocol-error.ts";
+import { offeredRegion, protocolError } from "../kit/protocol-error.ts";
 
 /** @internal With fewer buffers the two sides would answer each other's credits with credits for ever. */
 export const MIN_BUFFER_COUNT = 3;

@@ -3,7 +3,7 @@
 // Nothing on the wire tells a credit from data: a message is a credit if its receiver has no sends left. So both sides
 // must count alike, and a message counts when it is taken, not when it arrives.
 import { Fifo } from "../../util/fifo.ts";
-import { protocolError } from "../protocol-error.ts";
+import { protocolError } from "../kit/protocol-error.ts";
 
 /** @internal A message in a receive buffer. Closing it posts the buffer again. */
 export interface Received {

@@ -1,7 +1,7 @@
 // The wire format, which docs/reference/wire-formats.md describes. Numbers are big-endian.
 import type { RdmaError } from "../../util/error.ts";
 import { RemoteRegion } from "../../verbs/mod.ts";
-import { protocolError } from "../protocol-error.ts";
+import { protocolError } from "../kit/protocol-error.ts";
 
 export const VERSION = 1;
 /** "rRPC" */

@@ -1,7 +1,7 @@
 // The bytes of librdmacm's rsockets protocol, version 1: the private data, windows and words.
 import { RdmaError } from "../../util/error.ts";
 import type { RemoteRegion } from "../../verbs/mod.ts";
-import { offeredRegion, protocolError } from "../protocol-error.ts";
+import { offeredRegion, protocolError } from "../kit/protocol-error.ts";
 
 /** @internal A notification is one 32-bit word: one of these operations in the top 3 bits, and a value below. */
 export const DATA = 0, CREDIT = 4, IOMAP = 6, CONTROL = 7;

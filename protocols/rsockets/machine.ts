@@ -4,7 +4,7 @@
 // gives its length. A reader that has emptied a half offers it again, by writing its address into the writer's table.
 import { Fifo } from "../../util/fifo.ts";
 import type { RemoteRegion } from "../../verbs/mod.ts";
-import { protocolError } from "../protocol-error.ts";
+import { protocolError } from "../kit/protocol-error.ts";
 import * as format from "./format.ts";
 
 const { DATA, CREDIT, IOMAP, CONTROL, DISCONNECT, WRITE_CLOSED, ENTRY_SIZE, ENTRY_COUNT, VALUE_BITS } =

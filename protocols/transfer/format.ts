@@ -5,7 +5,7 @@ import { RdmaError } from "../../util/error.ts";
 import { parseIp } from "../../util/ip-text.ts";
 import { printable } from "../../util/text.ts";
 import { RemoteRegion } from "../../verbs/mod.ts";
-import { protocolError as errorOfProtocol } from "../protocol-error.ts";
+import { protocolError as errorOfProtocol } from "../kit/protocol-error.ts";
 
 export const VERSION = 1;
 /** The bytes of a name in UTF-8, and of a notice. */

@@ -4,7 +4,7 @@ import { copyFile, cp, mkdir, mkdtemp, readdir, readFile, rm, symlink, writeFile
 import { join, relative } from "node:path";
 import { cached, cacheFolder, digest } from "../../lab/cache.ts";
 import { platform } from "../../lab/platform.ts";
-import { type Activity, capture } from "../../lab/programs.ts";
+import { type Activity, capture } from "../../tools/common/programs.ts";
 import { runInLab } from "../guests.ts";
 import type { Run } from "../native.ts";
 import type { Job } from "../plan.ts";

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { cacheFolder, digest } from "../../lab/cache.ts";
-import { type Activity, capture, findProgram } from "../../lab/programs.ts";
+import { type Activity, capture, findProgram } from "../../tools/common/programs.ts";
 
 /** A cached folder with some of conda-forge's packages, such as `rdma-core=65`, in its `bin` and `lib`. */
 export async function condaPrefix(packages: string[], { progress, signal }: Activity): Promise<string> {

@@ -4,7 +4,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { download, extract, lookUp } from "../../lab/apt.ts";
 import { cached, digest } from "../../lab/cache.ts";
-import type { Activity } from "../../lab/programs.ts";
+import type { Activity } from "../../tools/common/programs.ts";
 import { runJobs } from "../runner.ts";
 import type { Step } from "./step.ts";
 

@@ -1,4 +1,4 @@
-import type { Activity } from "../../lab/programs.ts";
+import type { Activity } from "../../tools/common/programs.ts";
 import type { Run } from "../native.ts";
 import type { Job } from "../plan.ts";
 

@@ -4,7 +4,7 @@ import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { cached } from "../../lab/cache.ts";
-import { type Activity, capture } from "../../lab/programs.ts";
+import { type Activity, capture } from "../../tools/common/programs.ts";
 import type { Step } from "./step.ts";
 
 /** The first Debian release whose Valkey can have RDMA built in. */

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { decodeDescriptor, encodeDescriptor, fillText } from "../../cli/rping.ts";
+import { decodeDescriptor, encodeDescriptor, fillText } from "../../tools/rping.ts";
 import { RemoteRegion } from "../../verbs/mod.ts";
 import { runCli } from "../support/process.ts";
 

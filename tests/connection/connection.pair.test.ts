@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { answerPings } from "../../cli/rping.ts";
+import { answerPings } from "../../tools/rping.ts";
 import { connect, listen } from "../../connection/mod.ts";
 import { acceptNext, reasonOf, receiveBytes } from "../support/connections.ts";
 import { disturb } from "../support/disturb.ts";

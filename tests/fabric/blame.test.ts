@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { findRails } from "../../diagnostics/fabric/rails.ts";
-import { allRounds, countRounds, packRounds } from "../../diagnostics/fabric/schedule.ts";
+import { findRails } from "../../tools/fabric/rails.ts";
+import { allRounds, countRounds, packRounds } from "../../tools/fabric/schedule.ts";
 import { accused } from "./guests.ts";
 import { madeUpCard, surveyMadeUp, type Wire } from "./made-up.ts";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { Decoder, encode, LIMITS } from "../../diagnostics/fabric/format.ts";
-import { FormatError } from "../../util/json-lines.ts";
+import { Decoder, encode, LIMITS } from "../../tools/fabric/format.ts";
+import { FormatError } from "../../tools/common/json-lines.ts";
 import { madeUpRank } from "./made-up.ts";
 
 const SEEDED = { seed: 16, numRuns: 200 };

@@ -1,8 +1,8 @@
 // Ranks that exist only as answers, with whatever faults a test gives them.
 
-import { checkMessage, type Message } from "../../diagnostics/fabric/format.ts";
-import { type Member, survey } from "../../diagnostics/fabric/survey.ts";
-import { findSuspects } from "../../diagnostics/fabric/suspects.ts";
+import { checkMessage, type Message } from "../../tools/fabric/format.ts";
+import { type Member, survey } from "../../tools/fabric/survey.ts";
+import { findSuspects } from "../../tools/fabric/suspects.ts";
 
 /** What is wrong with a link. `speed` and `delay` are factors. */
 export interface Wire {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { findPlace } from "../../cli/fabric/place.ts";
-import { firstNode } from "../../diagnostics/fabric/launcher.ts";
+import { firstNode } from "../../tools/fabric/launcher.ts";
 
 const SBATCH = { SLURM_PROCID: "0", SLURM_NTASKS: "8", SLURM_JOB_NODELIST: "gpu[01-08]" };
 const SRUN = { ...SBATCH, SLURM_PROCID: "2", SLURM_STEP_NUM_TASKS: "4", SLURM_STEP_NODELIST: "gpu[05-08]" };

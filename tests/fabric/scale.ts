@@ -6,7 +6,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { connect } from "node:net";
 import process from "node:process";
-import { Decoder } from "../../diagnostics/fabric/format.ts";
+import { Decoder } from "../../tools/fabric/format.ts";
 import { scriptCommand, until } from "../support/process.ts";
 import { freePort, isListening } from "../support/stock_peers.ts";
 import { type Cluster, madeUpCard, madeUpRank } from "./made-up.ts";

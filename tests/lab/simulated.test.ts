@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import process from "node:process";
 import { after, test } from "node:test";
-import { findProgram } from "../../lab/programs.ts";
+import { findProgram } from "../../tools/common/programs.ts";
 import { scriptCommand, startCli, until } from "../support/process.ts";
 import { saveReadmeProgram } from "../support/readme.ts";
 

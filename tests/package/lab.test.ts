@@ -15,7 +15,7 @@ import process from "node:process";
 import { after, test } from "node:test";
 import fc from "fast-check";
 import { runLab } from "../../lab/mod.ts";
-import { shellQuote } from "../../lab/programs.ts";
+import { shellQuote } from "../../tools/common/programs.ts";
 import { output, runCli, startCli, until } from "../support/process.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "rdmakit-"));

@@ -16,6 +16,7 @@ const ORDER = [
   "adapters",
   "capture diagnostics",
   "mod.ts",
+  "tools",
   "lab bench",
   "cli",
 ];

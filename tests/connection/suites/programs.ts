@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { answerPings } from "../../../cli/rping.ts";
+import { answerPings } from "../../../tools/rping.ts";
 import { listen } from "../../../connection/mod.ts";
 import { acceptNext } from "../../support/connections.ts";
 import { address, deviceName, needs, needsKernel, notInGuests } from "../../support/environment.ts";

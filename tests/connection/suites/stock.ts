@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { answerPings, fillText, PingClient, RPING_QUEUES } from "../../../cli/rping.ts";
+import { answerPings, fillText, PingClient, RPING_QUEUES } from "../../../tools/rping.ts";
 import { connect, listen, listenDatagram } from "../../../connection/mod.ts";
 import { acceptNext, connectedPair, receiveBytes } from "../../support/connections.ts";
 import { address, inLab, needs, needsKernel } from "../../support/environment.ts";

@@ -1,6 +1,6 @@
 // What the ranks say to each other over TCP: one JSON object a line. Rank 0 asks, and each other rank answers.
 import { parseIp } from "../../util/ip-text.ts";
-import { FormatError, JsonLines } from "../../util/json-lines.ts";
+import { FormatError, JsonLines } from "../common/json-lines.ts";
 import { printable } from "../../util/text.ts";
 
 /** The first message of a rank names this version, and rank 0 refuses any other. */

@@ -4,7 +4,7 @@ import { lstatSync, readdirSync, readlinkSync, realpathSync, type Stats } from "
 import { open } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { crc32 } from "node:zlib";
-import { UsageError } from "../options.ts";
+import { UsageError } from "../../cli/options.ts";
 import { encodeEntry, encodeNumbers, type Entry } from "./format.ts";
 import type { Progress } from "./progress.ts";
 import type { RingWriter } from "./ring-writer.ts";

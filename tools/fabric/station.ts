@@ -4,9 +4,9 @@ import { withDeadline } from "../../util/deadline.ts";
 import { formatIpv6, parseIp, unmapIpv4 } from "../../util/ip-text.ts";
 import { addressesOf, type CardAddress } from "../../verbs/device/addresses.ts";
 import { type Device, openDevice } from "../../verbs/device/device.ts";
-import { isErrorCounter, readCounters } from "../counters.ts";
-import { describeDevices } from "../devices.ts";
-import { diagnose, type HostDiagnosis } from "../diagnose.ts";
+import { isErrorCounter, readCounters } from "../../diagnostics/counters.ts";
+import { describeDevices } from "../../diagnostics/devices.ts";
+import { diagnose, type HostDiagnosis } from "../../diagnostics/diagnose.ts";
 import { type Card, checkMessage, LIMITS, type Message, type Request, VERSION } from "./format.ts";
 import { Probe } from "./probe.ts";
 

@@ -5,7 +5,7 @@ import type { ProtectionDomain } from "../../verbs/memory/protection-domain.ts";
 import type { MemoryRegion } from "../../verbs/memory/region.ts";
 import { type RouteOptions, ROUTING_HEADER_LENGTH } from "../../verbs/queue-pair/address-handle.ts";
 import type { QueuePair } from "../../verbs/queue-pair/queue-pair.ts";
-import { complete } from "../loopback.ts";
+import { complete } from "../../diagnostics/loopback.ts";
 import type { ProbeAddress } from "./format.ts";
 
 const SMALL = 64, MAX_MTU = 4096;

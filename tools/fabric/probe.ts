@@ -7,7 +7,7 @@ import type { ProtectionDomain } from "../../verbs/memory/protection-domain.ts";
 import type { MemoryRegion } from "../../verbs/memory/region.ts";
 import { RemoteRegion } from "../../verbs/memory/remote-region.ts";
 import type { QueuePair } from "../../verbs/queue-pair/queue-pair.ts";
-import { BLOCK, compare, fill } from "../loopback.ts";
+import { BLOCK, compare, fill } from "../../diagnostics/loopback.ts";
 import { DatagramProbe } from "./datagram-probe.ts";
 import type { Message, ProbeAddress } from "./format.ts";
 import { quantile } from "./links.ts";

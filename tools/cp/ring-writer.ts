@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { LocalMemory, RemoteMemory, TransferPeer } from "../../protocols/transfer/mod.ts";
 import { ignore } from "../../util/waiter.ts";
 import { allocateMemory, RdmaError } from "../../verbs/mod.ts";
-import { ProgressLine } from "../output.ts";
+import { ProgressLine } from "../../cli/output.ts";
 import * as format from "./format.ts";
 
 const { SLOTS, STATUS_SIZE } = format;

@@ -1,5 +1,5 @@
-import { RdmaError } from "../util/error.ts";
-import { RemoteRegion } from "../verbs/mod.ts";
+import { RdmaError } from "../../util/error.ts";
+import { RemoteRegion } from "../../verbs/mod.ts";
 
 /** @internal The error for a peer that does not keep to the protocol. `what` continues "The peer ...". */
 export function protocolError(protocol: string, what: string): RdmaError {
