@@ -1,4 +1,4 @@
-// The wire format, which docs/reference/wire-formats.md describes. Numbers are big-endian.
+// The wire format, which docs/reference/wire-calls.md describes. Numbers are big-endian.
 import type { RdmaError } from "../../util/error.ts";
 import { RemoteRegion } from "../../verbs/mod.ts";
 import { protocolError } from "../kit/protocol-error.ts";

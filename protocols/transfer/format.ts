@@ -1,4 +1,4 @@
-// The wire format of rdmakit/transfer, as docs/reference/wire-formats.md describes it.
+// The wire format of rdmakit/transfer, as docs/reference/wire-transfer.md describes it.
 import { Buffer } from "node:buffer";
 import { describe } from "../../util/check.ts";
 import { RdmaError } from "../../util/error.ts";

@@ -1,4 +1,4 @@
-// What the two ends of a copy say to each other, as docs/reference/wire-formats.md describes it.
+// What the two ends of a copy say to each other, as docs/reference/wire-cp.md describes it.
 
 import { Buffer } from "node:buffer";
 import { hostAddresses, lockableMemory } from "../../verbs/mod.ts";
