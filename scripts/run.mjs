@@ -15,7 +15,6 @@ const needs = {
   platforms: () => PACKAGES.test,
   soak: () => [...PACKAGES.rdma, ...PACKAGES.lab],
   docs: () => [],
-  freeze: () => PACKAGES.test,
 };
 
 try {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, globSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import process from "node:process";
 import { test } from "node:test";
@@ -237,7 +237,15 @@ test("a global install compiles and runs the overhead benchmark from any folder"
 test("a consumer type-checks with deno check, and with tsc and bun-types", async () => {
   const cwd = join(scratch, "typed");
   await output("cp", ["-a", await packed(), cwd]);
+  const uses = await Promise.all(
+    Object.keys(manifest.imports).map(async (name, index) => {
+      const values = Object.keys(await import(name)).map((key) => `module${index}.${key}`);
+      return `import * as module${index} from "${name}"; console.log(${values});`;
+    }),
+  );
   writeFiles(cwd, {
+    // Each value that exists at run time is declared.
+    "values.ts": uses.join("\n"),
     "misuse.ts": `import { Device, openDevice } from "rdmakit";
       import { ibv_sge } from "rdmakit/ffi";
       // @ts-expect-error The types are real.
@@ -249,13 +257,27 @@ test("a consumer type-checks with deno check, and with tsc and bun-types", async
     "bun.ts": `import { openDevice } from "rdmakit";
       await Bun.write("out", openDevice().createProtectionDomain().allocate(8).bytes);`,
   });
-  await output(runtimePath("deno"), ["check", "transfer.ts", "subpaths.ts", "misuse.ts"], { cwd });
+  await output(runtimePath("deno"), ["check", "transfer.ts", "subpaths.ts", "misuse.ts", "values.ts"], {
+    cwd,
+  });
   linkModules(cwd, "bun-types");
   const flags = "--noEmit --strict --target esnext --lib esnext --module preserve --types bun-types".split(
     " ",
   );
   const files = ["transfer.ts", "misuse.ts", "bun.ts"];
   await output(join(root, "node_modules/.bin/tsc"), [...flags, "--skipLibCheck", ...files], { cwd });
+});
+
+test("every name of ours in the list of C names is declared", async () => {
+  const dist = join(await packed(), "node_modules/rdmakit/dist");
+  const declarations = globSync("**/*.d.ts", { cwd: dist }).map((file) => read(dist, file)).join("\n");
+  const known = new Set(declarations.replace(/\/\*[^]*?\*\//g, "").match(/\w+/g));
+  const rows = read(root, "docs/reference/c-names.md").matchAll(/^- [^:]*:(.*(?:\n {2}.*)*)/gm);
+  const code = [...rows].flatMap(([, ours]) => ours.match(/`[^`]+`/g) ?? []).join(" ");
+  // What stands before a dot is a variable, and a lone word in brackets is an argument.
+  const names = code.replace(/\w+\.|\([\w, ]*\)/g, "").match(/[A-Za-z]\w*/g) ?? [];
+  assert.ok(names.length > 100);
+  assert.deepEqual(names.filter((name) => !known.has(name) && name !== "true"), []);
 });
 
 const onlyIfWhole = { skip: !whole && "it boots a guest of its own" };

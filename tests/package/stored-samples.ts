@@ -1,13 +1,13 @@
-// Has a checkout's own code write one of each thing that users store. It runs on the strict stand-in and beside a
-// script that plays perftest, so the figures mean nothing.
+// Has today's code write one of each thing that users store. It runs on the strict stand-in and beside a script that
+// plays perftest, so the figures mean nothing. Run as a program, it prints a release's file for releases/.
 
 import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import process from "node:process";
-import { pathToFileURL } from "node:url";
-import { tool } from "../tasks.ts";
-import { buildFolder } from "./compiler.ts";
+import { fixture, root } from "../support/environment.ts";
+import { scratchFolder } from "../support/package.ts";
+import { runtimePath } from "../support/process.ts";
 
 /** The options of `rdmakit bench --json` for each sample report. */
 const REPORTS = {
@@ -29,20 +29,24 @@ const CARDS = ["mlx5_0", "mlx4_0"];
 /** Every byte differs, and neither the address nor the length fits in 32 bits. */
 export const REGION = { address: 0xfedc_ba98_7654_3210n, length: 0x01_2345_6789, rkey: 0x89ab_cdef };
 
-/** The samples, by name. `standIn` is the folder of the strict stand-in. */
-export function writeSamples(checkout: string, standIn: string): Record<string, unknown> {
-  using tools = buildFolder();
+/** The samples, by name. */
+export function writeSamples(): Record<string, unknown> {
+  const tools = scratchFolder();
   for (const [name, script] of Object.entries(PERFTEST)) {
-    writeFileSync(join(tools.path, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+    writeFileSync(join(tools, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
   }
-  const env = { ...process.env, LD_LIBRARY_PATH: standIn, PATH: tools.path + delimiter + process.env.PATH };
+  const env = {
+    ...process.env,
+    LD_LIBRARY_PATH: fixture("strict"),
+    PATH: tools + delimiter + process.env.PATH,
+  };
   function printed(...args: string[]): Record<string, unknown> {
-    const options = { cwd: checkout, env, encoding: "utf8", timeout: 120_000 } as const;
-    const { stdout, stderr } = spawnSync(tool("deno"), args, options);
+    const options = { cwd: root, env, encoding: "utf8", timeout: 120_000 } as const;
+    const { stdout, stderr } = spawnSync(runtimePath("deno"), args, options);
     if (!stdout) throw new Error(`deno ${args.join(" ")} printed nothing:\n${stderr}`);
     return JSON.parse(stdout);
   }
-  const program = `import { openDevice, RemoteRegion } from "${pathToFileURL(join(checkout, "mod.ts"))}";
+  const program = `import { openDevice, RemoteRegion } from "./mod.ts";
     const endpoints = {};
     for (const name of ${JSON.stringify(CARDS)}) {
       using device = openDevice(name);
@@ -56,4 +60,11 @@ export function writeSamples(checkout: string, standIn: string): Record<string, 
     printed("run", "-A", "cli/main.ts", "bench", "--json", ...options.split(" ")),
   ]);
   return { ...printed("eval", program), ...Object.fromEntries(reports) };
+}
+
+if (import.meta.main) {
+  const lines = Object.entries(writeSamples()).map(([name, sample]) =>
+    `  "${name}": ${JSON.stringify(sample)}`
+  );
+  console.log(`{\n${lines.join(",\n")}\n}`);
 }

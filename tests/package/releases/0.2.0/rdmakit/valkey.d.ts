@@ -1,3 +1,0 @@
-export {
-  Connector, createConnector, type ConnectorClass, type ConnectorOptions
-} from "../declarations.js";
