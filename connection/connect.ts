@@ -7,6 +7,7 @@ import { TARGET_OPTIONS } from "../util/option-names.ts";
 import { warnOfUnknownOptions } from "../util/warning.ts";
 import type { ProtectionDomain } from "../verbs/memory/protection-domain.ts";
 import { closeAll } from "../verbs/resource.ts";
+import { explainDenial } from "./allow.ts";
 import { Connection } from "./connection.ts";
 import { createQueues, type Domain, domainFor } from "./create-queues.ts";
 import { Handshake } from "./handshake.ts";
@@ -82,7 +83,7 @@ export async function connect(options: ConnectOptions): Promise<Connection> {
               );
             if (handshake === undefined) release();
             else handshake.afterAnswer(release);
-            throw error;
+            throw explainDenial(error, `${hostname} port ${port}`);
           }
         },
       ),

@@ -3,12 +3,12 @@ import type { CmId } from "../cm/id.ts";
 import * as c from "../ffi/mod.ts";
 import type { WaitOptions } from "../util/abort.ts";
 import { checkInstance, checkWord, describe } from "../util/check.ts";
+import { Closable, type ShutdownOptions } from "../util/closable.ts";
 import type { ProtectionDomain } from "../verbs/memory/protection-domain.ts";
 import type { MemoryRegion } from "../verbs/memory/region.ts";
 import type { RemoteRegion } from "../verbs/memory/remote-region.ts";
 import { QueuePair } from "../verbs/queue-pair/queue-pair.ts";
 import { ReceivePool } from "../verbs/queue-pair/receive-pool.ts";
-import { drainAndClose, type ShutdownOptions } from "./ending.ts";
 import { type QueueOptions, resolveOptions, type Settings } from "./options.ts";
 import { type CloseInfo, QueueDriver } from "./queue/driver.ts";
 import type { Message } from "./queue/message.ts";
@@ -43,7 +43,7 @@ export interface Origin {
  * console.log(await connection.fetchAdd(remote, 1n));
  * ```
  */
-export class Connection implements AsyncDisposable, Disposable {
+export class Connection extends Closable {
   /** The protection domain of its memory. Unless it was borrowed, it closes with the connection. */
   readonly pd: ProtectionDomain;
   /** This end's address. A wrapped queue pair has none. */
@@ -60,6 +60,7 @@ export class Connection implements AsyncDisposable, Disposable {
 
   /** @internal */
   constructor(driver: QueueDriver, settings: Settings, origin?: Origin) {
+    super();
     this.pd = driver.qp.pd;
     this.localAddr = origin?.localAddr;
     this.remoteAddr = origin?.remoteAddr;
@@ -281,22 +282,12 @@ export class Connection implements AsyncDisposable, Disposable {
 
   /** Lets the pending work requests finish, and then closes. Those that miss the deadline reject with `ETIMEDOUT`. */
   shutdown(options: ShutdownOptions = {}): Promise<void> {
-    return drainAndClose(this.#driver, options);
+    return this.#driver.shutdown(options);
   }
 
   /** Closes at once. Pending work requests reject with `ECANCELED`, and a pending `receive` gets null. */
   close(): void {
     this.#driver.close();
-  }
-
-  /** The same as {@link Connection.shutdown}, for `await using`. */
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.shutdown();
-  }
-
-  /** The same as {@link Connection.close}, for `using`. */
-  [Symbol.dispose](): void {
-    this.close();
   }
 
   /** Updates whether the connection keeps the process alive. */

@@ -6,6 +6,7 @@ import { checkInteger, describe } from "../util/check.ts";
 import { RdmaError } from "../util/error.ts";
 import { Inbox } from "../util/inbox.ts";
 import { warnOfUnknownOptions } from "../util/warning.ts";
+import { screen } from "./allow.ts";
 import { checkDeviceOption } from "./local-address.ts";
 import { CONNECTION_OPTIONS, type ConnectionOptions, resolveOptions } from "./options.ts";
 import { openPort, type Port, type PortListener } from "./port.ts";
@@ -28,9 +29,20 @@ export interface ListenOptions extends ConnectionOptions {
   tos?: number;
   /** The requests that may wait to be taken. Further ones are rejected. The default is 1,024. */
   backlog?: number;
+  /** Says whether a peer may connect, before anything is allocated for it. One that may not gets `EACCES`. */
+  allow?: (remoteAddr: Address) => boolean;
 }
 
-const PORT_OPTIONS = ["port", "hostname", "family", "device", "reusePort", "tos", "backlog"] as const;
+const PORT_OPTIONS = [
+  "port",
+  "hostname",
+  "family",
+  "device",
+  "reusePort",
+  "tos",
+  "backlog",
+  "allow",
+] as const;
 
 function openOwnPort(options: ListenOptions, listener: PortListener): Port {
   try {
@@ -50,6 +62,7 @@ export class Listener implements Disposable, AsyncIterable<ConnectionRequest> {
   readonly port: Port;
   readonly #defaults: ConnectionOptions;
   readonly #backlog: number;
+  readonly #allow: ListenOptions["allow"];
   readonly #requests = new Inbox<ConnectionRequest>((waiting) => this.port.setRef(waiting));
   #trimming = false;
   #stopped = false;
@@ -62,7 +75,8 @@ export class Listener implements Disposable, AsyncIterable<ConnectionRequest> {
       throw new TypeError(`reusePort must be a boolean, not ${describe(reusePort)}`);
     }
     checkDeviceOption(device);
-    this.#defaults = { ...options, pd: resolveOptions(options).pd };
+    this.#allow = options.allow;
+    this.#defaults = { ...options, keepAlive: options.keepAlive ?? true, pd: resolveOptions(options).pd };
     this.#backlog = checkInteger("backlog", options.backlog ?? 1024, 1, 2 ** 31 - 1);
     const listener: PortListener = {
       onRequest: (event) => this.#admit(event),
@@ -100,6 +114,7 @@ export class Listener implements Disposable, AsyncIterable<ConnectionRequest> {
   }
 
   #admit(event: CmEvent): void {
+    if (this.#allow !== undefined && !screen(event.id, this.#allow)) return;
     this.#requests.push(new ConnectionRequest(event, this.#defaults));
     if (this.#requests.size <= this.#backlog || this.#trimming) return;
     // Requests come in batches, and a loop that waits for them gets its turn only after the batch.

@@ -4,7 +4,7 @@ export { Connection } from "./connection.ts";
 export { Datagram, type DatagramOptions, DatagramSocket, listenDatagram } from "./datagram/socket.ts";
 export { DatagramPeer } from "./datagram/peer.ts";
 export type { DatagramAddress } from "./datagram/routes.ts";
-export type { ShutdownOptions } from "./ending.ts";
+export { Closable, type ShutdownOptions } from "../util/closable.ts";
 export type { CloseInfo } from "./queue/driver.ts";
 export { listen, Listener, type ListenOptions } from "./listener.ts";
 export { Message } from "./queue/message.ts";
@@ -13,3 +13,4 @@ export type { MessageOptions, Payload, RequestOptions, TransferOptions } from ".
 export type { ConnectionOptions, QueueOptions } from "./options.ts";
 export { type AcceptOptions, ConnectionRequest } from "./request.ts";
 export { type Acceptor, SocketListener, type SocketListenerOptions } from "./socket-listener.ts";
+export type { Binding, PathOptions, Target } from "./target.ts";

@@ -38,7 +38,8 @@ function isScoped({ family, hostname }: Pick<Address, "family" | "hostname">): b
 }
 
 /** A rejection without data may be the kernel's, for a port that is listened on at another address only. */
-function isAnswer({ privateData }: RdmaError): boolean {
+function isAnswer({ code, operation, privateData }: RdmaError): boolean {
+  if (code === "EACCES" && operation === "rdma_connect") return true;
   return privateData?.some((byte) => byte !== 0) ?? false;
 }
 

@@ -1,32 +1,14 @@
 import type { IpAddress } from "../cm/address.ts";
 import type { WaitOptions } from "../util/abort.ts";
-import { checkInteger, describe } from "../util/check.ts";
 import { connectionError, RdmaError } from "../util/error.ts";
 import { Inbox } from "../util/inbox.ts";
+import { pick, record } from "../util/options.ts";
 import { warnOnce } from "../util/warning.ts";
 import { listen, type Listener, type ListenOptions } from "./listener.ts";
 import type { ConnectionRequest } from "./request.ts";
+import { BINDING, type Binding } from "./target.ts";
 
-/** Where and how a listener of either kind of socket listens. */
-export interface SocketListenerOptions {
-  /** The port, which is apart from TCP's except on iWARP. 0 picks a free one, which `listener.addr` then has. */
-  port: number;
-  /** The local address. The default is every IPv4 and IPv6 address of every card. */
-  hostname?: string;
-  /** Takes only this IP version. */
-  family?: IpAddress["family"];
-  /** Listens only on the addresses that this card has now, such as `"mlx5_1"`. */
-  device?: string;
-  /** Shares the port with this process's other listeners that say so, in any Worker. They take turns at connections. */
-  reusePort?: boolean;
-  /** The connections that may wait for `accept`, each with its buffers. Further ones are refused. The default is 128. */
-  backlog?: number;
-  /**
-   * Hears of each peer that could not be connected. The listener goes on, and `accept` knows nothing of it. Without
-   * this, a fault of this host, such as running out of locked memory, gives one process warning.
-   */
-  onError?: (error: Error, remoteAddr: IpAddress) => void;
-}
+export type SocketListenerOptions = Binding;
 
 /** The requests that may wait for their handshake to begin. They hold no buffers. */
 const MAX_REQUESTS = 4096;
@@ -62,22 +44,12 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
 
   /** Listens for a protocol of your own. `defaults` are the options of the connections that `acceptor` accepts. */
   constructor(options: SocketListenerOptions, defaults: Omit<ListenOptions, "port">, acceptor: Acceptor<T>) {
-    const { port, hostname, family, device, reusePort, backlog = 128, onError } = options;
-    if (onError !== undefined && typeof onError !== "function") {
-      throw new TypeError(`onError must be a function, not ${describe(onError)}`);
-    }
-    this.#backlog = checkInteger("backlog", backlog, 1, 2 ** 31 - 1);
+    const { backlog, onError } = record(BINDING)(options, "options");
+    this.#backlog = backlog;
     this.#onError = onError;
     this.#acceptor = acceptor;
-    this.#listener = listen({
-      ...defaults,
-      port,
-      hostname,
-      family,
-      device,
-      reusePort,
-      backlog: MAX_REQUESTS,
-    });
+    const { onError: _, ...binding } = pick(BINDING, options);
+    this.#listener = listen({ ...defaults, ...binding, backlog: MAX_REQUESTS } as ListenOptions);
     this.addr = this.#listener.addr as IpAddress;
     this.#run().then(() => this.#stop(), (error) => this.#stop(error));
   }

@@ -1,5 +1,6 @@
 // What a program should hear of, though no call of its own fails.
 import { describe } from "./check.ts";
+import { nearestName } from "./text.ts";
 
 const said = new Set<string>();
 /** Every option name that a call has known or warned of. */
@@ -12,32 +13,7 @@ export function warnOnce(code: string, message: string, key: string = code): voi
   process.emitWarning(message, { type: "RdmaWarning", code });
 }
 
-/** The length of the longest sequence of letters that both have in the same order. */
-function commonLength(a: string, b: string): number {
-  let row = new Array<number>(b.length + 1).fill(0);
-  for (const letter of a) {
-    const next = [0];
-    for (let i = 0; i < b.length; i++) {
-      next.push(letter === b[i] ? row[i] + 1 : Math.max(row[i + 1], next[i]));
-    }
-    row = next;
-  }
-  return row[b.length];
-}
-
-/** @internal The one of `names` that is most like `name`, if any is much like it. */
-export function nearestName(name: string, names: readonly string[]): string | undefined {
-  const given = name.slice(0, 64).toLowerCase();
-  let nearest: string | undefined, best = 0.6;
-  for (const candidate of names) {
-    const lower = candidate.toLowerCase();
-    // "host" is nearer to "hostname" than to "tos".
-    const bonus = given.length > 2 && lower.startsWith(given) ? 0.3 : 0;
-    const likeness = 2 * commonLength(given, lower) / (given.length + lower.length) + bonus;
-    if (likeness > best) [nearest, best] = [candidate, likeness];
-  }
-  return nearest;
-}
+export { nearestName };
 
 /**
  * @internal Warns of the options that a set-up call will ignore. The compiler checks that `names` is complete. A name
@@ -46,7 +22,7 @@ export function nearestName(name: string, names: readonly string[]): string | un
 export function warnOfUnknownOptions<T extends object, const N extends keyof T & string>(
   call: string,
   options: T,
-  names: readonly N[] & ([keyof T] extends [N] ? unknown : { lacks: Exclude<keyof T, N> }),
+  names: readonly N[],
 ): void {
   for (const name in options) {
     if (judged.has(name) || options[name] === undefined) continue;

@@ -5,6 +5,7 @@ import type { CmId } from "../../cm/id.ts";
 import { IBV_WR_SEND, RDMA_UDP_QKEY } from "../../ffi/mod.ts";
 import { unlessAborted, type WaitOptions } from "../../util/abort.ts";
 import { checkInteger, describe } from "../../util/check.ts";
+import { Closable, type ShutdownOptions } from "../../util/closable.ts";
 import { warnOfUnknownOptions } from "../../util/warning.ts";
 import { deviceAddresses } from "../../verbs/device/addresses.ts";
 import { openDevice } from "../../verbs/device/device.ts";
@@ -12,7 +13,6 @@ import type { ProtectionDomain } from "../../verbs/memory/protection-domain.ts";
 import { ROUTING_HEADER_LENGTH } from "../../verbs/queue-pair/address-handle.ts";
 import { closeAll } from "../../verbs/resource.ts";
 import { createQueues, type Domain, domainFor } from "../create-queues.ts";
-import { drainAndClose, type ShutdownOptions } from "../ending.ts";
 import {
   checkDevice,
   checkDeviceOption,
@@ -86,7 +86,7 @@ function chooseAddress({ hostname, port = 0, pd, device: name }: DatagramOptions
 }
 
 /** Unreliable datagrams over a UD queue pair: they may be lost or reordered, and each fits in one packet. */
-export class DatagramSocket implements AsyncDisposable, Disposable, AsyncIterable<Datagram> {
+export class DatagramSocket extends Closable implements AsyncIterable<Datagram> {
   /** The address under which others find it. */
   readonly addr: Address;
   /** The protection domain of its memory. Unless it was borrowed, it closes with the socket. */
@@ -102,6 +102,7 @@ export class DatagramSocket implements AsyncDisposable, Disposable, AsyncIterabl
 
   /** @internal */
   constructor(options: DatagramOptions) {
+    super();
     const { pd: borrowed, sendDepth, copyPoolSize, tos } = options;
     const settings = resolveOptions({ pd: borrowed, sendDepth, copyPoolSize });
     checkDeviceOption(options.device);
@@ -201,22 +202,12 @@ export class DatagramSocket implements AsyncDisposable, Disposable, AsyncIterabl
   /** Lets the pending sends finish, and then closes. */
   shutdown(options: ShutdownOptions = {}): Promise<void> {
     const entering = this.#addressed.size === 0 ? undefined : Promise.allSettled(this.#addressed);
-    return drainAndClose(this.#driver, options, entering);
+    return this.#driver.shutdown(options, entering);
   }
 
   /** Closes at once, and leaves its groups. */
   close(): void {
     this.#driver.close();
-  }
-
-  /** The same as {@link DatagramSocket.shutdown}, for `await using`. */
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.shutdown();
-  }
-
-  /** The same as {@link DatagramSocket.close}, for `using`. */
-  [Symbol.dispose](): void {
-    this.close();
   }
 
   #await(lookUp: () => Promise<DatagramPeer>, signal: AbortSignal | undefined): Promise<DatagramPeer> {

@@ -1,4 +1,5 @@
 import type { WaitOptions } from "../../util/abort.ts";
+import { drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
 import { connectionError, peerGone, type RdmaError, toFailure } from "../../util/error.ts";
 import { ignore, isolate } from "../../util/waiter.ts";
 import { Poller } from "../../verbs/completion/poller.ts";
@@ -199,6 +200,19 @@ export class QueueDriver extends Poller {
     if (this.state !== "open") return;
     this.state = "draining";
     this.refusal = refusal;
+  }
+
+  /** Lets the pending work requests finish, and closes. `entering` settles once those on their way have been added. */
+  shutdown(options: ShutdownOptions | undefined, entering?: Promise<unknown>): Promise<void> {
+    const drain = (): Promise<unknown> | undefined => {
+      if (this.sends.idle) return undefined;
+      this.drain(() => new TypeError(`This ${this.noun} is shutting down`));
+      return this.ended();
+    };
+    return drainAndClose(this, options, {
+      drain: () => entering?.then(drain) ?? drain(),
+      cut: (reason) => this.fail(reason),
+    });
   }
 
   /** Stops the queue pair and settles every promise. Without a failure, unfinished requests get `cutShort`. */

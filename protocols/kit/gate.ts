@@ -1,0 +1,75 @@
+import { abortable, onAbort } from "../../util/abort.ts";
+import { withDeadline } from "../../util/deadline.ts";
+import { connectionError } from "../../util/error.ts";
+import { Fifo } from "../../util/fifo.ts";
+import { StallTimer } from "../../util/stall.ts";
+import { allowance } from "./budget.ts";
+
+/** About what a client locks before it has proved anything. */
+const PLACE_SIZE = 128 * 1024;
+/** The handshakes that a listener runs at once by default. Each is to have had its turn in half of the time limit. */
+const BACKLOG = 128;
+
+/**
+ * @internal Bounds the clients of one server that have yet to prove the secret, in number and in time. Those that say
+ * nothing are pushed out by those that wait, so they can delay a rightful client but not keep it out.
+ */
+export class Gate {
+  readonly #timeout: number;
+  readonly #waiting = new Fifo<() => void>();
+  /** A client that has had this many milliseconds loses its place if another waits for one. */
+  readonly #grace: number;
+  #free: number;
+
+  /** `timeout` is the milliseconds that a client gets in all. */
+  constructor(timeout: number) {
+    this.#timeout = timeout;
+    const bytes = allowance({ least: 8 * PLACE_SIZE, most: BACKLOG / 2 * PLACE_SIZE, parts: 4 });
+    this.#free = Math.floor(bytes / PLACE_SIZE);
+    this.#grace = timeout / 2 * this.#free / BACKLOG;
+  }
+
+  /** Runs `admit` when there is a place. It accepts the client and has it prove the secret, and must obey its signal. */
+  pass<T>(signal: AbortSignal | undefined, admit: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const timeout = this.#timeout;
+    const message = `The client did not prove the secret in ${timeout} ms`;
+    return withDeadline({ timeout, signal, operation: "accept", message }, async (deadline) => {
+      await this.#enter(deadline);
+      const controller = new AbortController();
+      const unlisten = onAbort(deadline, (reason) => controller.abort(reason));
+      const grace: StallTimer = new StallTimer({
+        timeout: this.#grace,
+        onStall: () => {
+          if (this.#waiting.length === 0) return void grace.start();
+          controller.abort(
+            connectionError("ETIMEDOUT", "The client kept others waiting for its proof of the secret"),
+          );
+        },
+      }).start();
+      try {
+        return await admit(controller.signal);
+      } finally {
+        grace.stop();
+        unlisten();
+        this.#leave();
+      }
+    });
+  }
+
+  #enter(signal: AbortSignal): Promise<void> {
+    return abortable(signal, (resolve) => {
+      if (this.#free === 0) {
+        this.#waiting.push(resolve);
+        return () => this.#waiting.remove(resolve);
+      }
+      this.#free--;
+      resolve();
+    });
+  }
+
+  #leave(): void {
+    const next = this.#waiting.shift();
+    if (next === undefined) this.#free++;
+    else next();
+  }
+}
