@@ -177,7 +177,7 @@ export class Capture extends Resource implements AsyncIterable<PacketView> {
       received: this.#received,
       filteredOut: this.#filteredOut,
       failed: this.#source.failed,
-      dropped: this.closed ? this.#droppedAtClose : this.#source.dropped(),
+      dropped: this.isOpen ? this.#source.dropped() : this.#droppedAtClose,
     };
   }
 

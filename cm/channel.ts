@@ -78,7 +78,7 @@ export class CmChannel extends Resource {
    * destroy, migrate and leave wait for that, and on one thread they would wait for ever.
    */
   fetch(limit: number): void {
-    for (let i = 0; i < limit && !this.closed; i++) {
+    for (let i = 0; i < limit && this.isOpen; i++) {
       if (c.rdma_get_cm_event(this.handle, this.#out) !== 0) {
         const failure = { operation: "rdma_get_cm_event", action: "fetch a connection manager event" };
         if (errno() !== Errno.EAGAIN && errno() !== Errno.EINTR) this.#fail(commandError(errno(), failure));

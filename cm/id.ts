@@ -366,9 +366,9 @@ export class CmId extends Resource {
   /** The events one by one, until the id is closed. */
   async *events(options: { signal?: AbortSignal } = {}): AsyncGenerator<CmEvent, void, undefined> {
     this.assertOpen();
-    while (!this.closed) {
+    while (this.isOpen) {
       const event = await this.nextEvent(options).catch((error) => {
-        if (!this.closed) throw error;
+        if (this.isOpen) throw error;
       });
       if (event !== undefined) yield event;
     }
@@ -382,7 +382,7 @@ export class CmId extends Resource {
 
   /** @internal Says whether the observer keeps the process alive. */
   setRef(referenced: boolean): void {
-    if (!this.closed) this.#events.setRef(referenced);
+    if (this.isOpen) this.#events.setRef(referenced);
   }
 
   /** @internal */

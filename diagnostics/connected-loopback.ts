@@ -21,8 +21,7 @@ export async function connectedLoopback(hostname: string, signal: AbortSignal): 
   const [client, server] = await Promise.all(ends);
 
   const target = server.pd.allocate(BLOCK, { remoteRead: true, remoteWrite: true });
-  // iWARP delivers a read as a write, so the memory that it lands in must allow one.
-  const { bytes } = client.pd.allocate(2 * BLOCK, { remoteWrite: true });
+  const { bytes } = client.pd.allocate(2 * BLOCK, { readTarget: true });
   const source = bytes.subarray(0, BLOCK), read = bytes.subarray(BLOCK);
   fill(source);
   await client.send(source, { signal });

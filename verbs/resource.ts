@@ -1,3 +1,5 @@
+import { countLocked } from "./memory/locked.ts";
+
 /**
  * Something native with one owner. Closing it closes its children first, closing twice is fine, and any other use
  * after that throws a TypeError. It stays open until it or its parent is closed: the collector never closes it.
@@ -10,6 +12,7 @@ export abstract class Resource implements Disposable {
   #children: Set<Resource> | undefined;
   #closed = false;
   #handle: number;
+  #lockedBytes = 0;
 
   /** @internal */
   constructor(noun: string, handle: number, parents: readonly Resource[]) {
@@ -45,6 +48,7 @@ export abstract class Resource implements Disposable {
       try {
         this.release(this.#handle);
       } finally {
+        this.setLockedBytes(0);
         this.moveTo([]);
       }
     };
@@ -78,6 +82,12 @@ export abstract class Resource implements Disposable {
     }
     this.#parents = parents;
     for (const parent of parents) (parent.#children ??= new Set()).add(this);
+  }
+
+  /** @internal States what it pins until it closes. */
+  protected setLockedBytes(bytes: number): void {
+    countLocked(bytes - this.#lockedBytes);
+    this.#lockedBytes = bytes;
   }
 
   /** @internal Frees the native object. The children are closed by now. */

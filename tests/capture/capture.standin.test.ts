@@ -195,7 +195,7 @@ test("the iterator reuses one view, which stays whole while the body waits", asy
     objects.add(packet);
     if (++seen === 100) capture.breakLoop();
   }
-  assert.deepEqual([seen, objects.size, capture.closed], [100, 1, false]);
+  assert.deepEqual([seen, objects.size, capture.isOpen], [100, 1, true]);
 });
 
 test("timers run during a flood, in the loop and in the iterator", async () => {

@@ -246,7 +246,7 @@ test("a flood of requests keeps no more ids than the backlog", async () => {
   const first = await listener.nextEvent();
   assert.deepEqual([...first.privateData], [0]);
   listener.close();
-  assert.deepEqual([ids(), first.id.closed], [2, false]);
+  assert.deepEqual([ids(), first.id.isOpen], [2, true]);
 });
 
 test("a process lives while it waits for an event, and no longer", async () => {

@@ -86,7 +86,7 @@ class World {
   /** Usually an open object that fits, and otherwise any of that type. */
   pick(type: Anything, fits: (object: Anything) => boolean = () => true): Anything {
     const all = this.objects.filter((object) => object instanceof type);
-    const good = all.filter((object) => !(this.owners.get(object) ?? object).closed && fits(object));
+    const good = all.filter((object) => (this.owners.get(object) ?? object).isOpen !== false && fits(object));
     return this.one(good.length > 0 && this.chance(0.93) ? good : all);
   }
 

@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as c from "../../ffi/mod.ts";
-import { connect, listen } from "../../mod.ts";
+import { connect, listen, openDevice } from "../../mod.ts";
+import { registeredBytes } from "../../verbs/memory/locked.ts";
 import { cardWith, deviceMemory } from "../support/cards.ts";
 import { address } from "../support/environment.ts";
 import { ALL_ACCESS, assertBytes, openPair, pattern, perform, succeed, typeError } from "../support/verbs.ts";
@@ -39,6 +40,26 @@ for (const [type, shared] of [["rc", false], ["uc", false], ["rc", true]] as con
     }
   });
 }
+
+test("registeredBytes counts whole pages and queues, until they close", () => {
+  const before = registeredBytes();
+  const pages = () => (registeredBytes() - before) / 4096;
+  using device = openDevice();
+  const pd = device.createProtectionDomain();
+  const region = pd.allocate(3 * 4096 + 1);
+  assert.equal(pages(), 4);
+  const straddling = pd.register(region.view(4095, 2));
+  assert.equal(pages(), 6);
+  straddling.close();
+  using _gpu = deviceMemory(pd, 8192);
+  assert.equal(pages(), 4);
+  const cq = device.createCompletionQueue({ depth: 1000 });
+  assert.equal(pages(), 4 + 16);
+  pd.createQueuePair({ cq, sendDepth: 256, receiveDepth: 256 });
+  assert.equal(pages(), 4 + 16 + 17);
+  device.close();
+  assert.equal(pages(), 0);
+});
 
 test("with inlineReceives the processor copies a short message, so foreign memory is refused", async () => {
   using pair = openPair({ qp: { inlineReceives: true } });

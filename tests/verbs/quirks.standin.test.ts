@@ -6,6 +6,7 @@ import { resolveOptions } from "../../connection/options.ts";
 import { QueueDriver } from "../../connection/queue/driver.ts";
 import { Connection, openDevice } from "../../mod.ts";
 import { isPending } from "../support/connections.ts";
+import { IBV_ACCESS_REMOTE_WRITE } from "../../ffi/mod.ts";
 import { PROFILES } from "../support/strict.ts";
 import { openPair, openSide, perform, postReceive, rdmaError, succeed } from "../support/verbs.ts";
 
@@ -15,6 +16,14 @@ test("only Soft-iWARP is a software device", () => {
     return device.hardware.software;
   });
   assert.deepEqual(software, ["siw0"]);
+});
+
+test("only on iWARP does readTarget let a peer write", () => {
+  const writable = PROFILES.filter((name) => {
+    using device = openDevice(name);
+    return device.createProtectionDomain().allocate(8, { readTarget: true }).access & IBV_ACCESS_REMOTE_WRITE;
+  });
+  assert.deepEqual(writable, ["siw0", "erdma0"]);
 });
 
 test("erdma carries immediate data, although it speaks iWARP", async () => {
@@ -50,6 +59,6 @@ test("a connection on a pool closes without waiting for an event that siw never 
   qp.connect(side.qp.endpoint);
   const connection = new Connection(new QueueDriver(qp, { settings, owned: [] }), settings);
   connection.close();
-  assert.equal(qp.closed, true);
+  assert.equal(qp.isOpen, false);
   assert.equal(await isPending(connection.closed), false);
 });

@@ -11,6 +11,7 @@ import { checkInteger, describe } from "../../util/check.ts";
 import { RdmaError } from "../../util/error.ts";
 import type { DeviceEventType } from "../device/async-events.ts";
 import type { Device } from "../device/device.ts";
+import { queueBytes } from "../memory/locked.ts";
 import { Resource } from "../resource.ts";
 import type { Channel } from "./channel.ts";
 import { type CompletionQueueOptions, createCompletionQueue } from "./creation.ts";
@@ -46,6 +47,9 @@ const SEND_OPCODES = [
   "bindWindow",
   "invalidate",
 ] as const;
+
+/** What a completion takes in a card's queue. */
+const ENTRY_BYTES = 64;
 
 /** An overrun or a dead card shows only as an event, so a loop that spins looks for events after this many polls. */
 const POLLS_PER_EVENT_CHECK = 65536;
@@ -115,6 +119,7 @@ export class CompletionQueue extends Resource {
       this.#fill = createExtendedPoller(handle, { words, stamps, clock });
     }
     device.asyncEvents.targets.set(handle, this);
+    this.setLockedBytes(queueBytes(device, this.depth, ENTRY_BYTES));
   }
 
   /** The completions that it can hold, which may be more than were asked for. */
@@ -243,6 +248,7 @@ export class CompletionQueue extends Resource {
       action: `resize a completion queue to ${depth}`,
       causes: { EINVAL: "it holds more completions than that. Poll first" },
     });
+    this.setLockedBytes(queueBytes(this.device, this.depth, ENTRY_BYTES));
   }
 
   /** @internal */

@@ -157,6 +157,6 @@ export class AsyncEvents {
     );
     this.#publish({ type: "DEVICE_FATAL" });
     this.close();
-    for (const target of [...this.targets.values()]) if (!target.closed) target.onEvent("DEVICE_FATAL");
+    for (const target of [...this.targets.values()]) if (target.isOpen) target.onEvent("DEVICE_FATAL");
   }
 }

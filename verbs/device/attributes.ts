@@ -51,6 +51,15 @@ export interface DeviceCapabilities {
   readonly atomics: boolean;
   /** Sends that make no completion. */
   readonly unsignalled: boolean;
+  /**
+   * A write's bytes are in the peer's memory when it completes. Elsewhere its card or TCP may still hold them, and only
+   * what follows on the same queue pair is sure to come after them.
+   */
+  readonly writesPlacedAtCompletion: boolean;
+  /** A read may be posted behind a write or send that has not completed. On Soft-RoCE it can then lose its data. */
+  readonly readBehindWrite: boolean;
+  /** Memory that is registered with `readTarget` can be written by a peer that has its key, as on iWARP. */
+  readonly readTargetsAreWritable: boolean;
   /** Memory windows of type 1. */
   readonly windowsType1: boolean;
   /** Memory windows of type 2. */
@@ -123,6 +132,9 @@ export function queryDevice(context: number, info: DeviceInfo): DeviceAttributes
     // Verbs has no flag for these two, so they go by what is known of the transport and the vendor.
     immediate: info.transport !== "iwarp" || quirks.immediateOnIwarp === true,
     unsignalled: !quirks.signalledOnly,
+    writesPlacedAtCompletion: quirks.placesBeforeAcknowledging === true,
+    readBehindWrite: !quirks.acknowledgementsCompleteReads,
+    readTargetsAreWritable: quirks.readsLandAsWrites === true,
     atomics: attr.atomic_cap !== c.IBV_ATOMIC_NONE,
     windowsType1: (flags & c.IBV_DEVICE_MEM_WINDOW) !== 0,
     windowsType2: (flags & (c.IBV_DEVICE_MEM_WINDOW_TYPE_2A | c.IBV_DEVICE_MEM_WINDOW_TYPE_2B)) !== 0,

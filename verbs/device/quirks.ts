@@ -16,6 +16,10 @@ export interface Quirks {
   acknowledgementsCompleteReads: boolean;
   /** A send or a write completes once TCP has it. Nothing is retried, and only TCP times out. */
   completesEarly: boolean;
+  /** The answer to a read is a write, so the memory that it lands in must allow one. */
+  readsLandAsWrites: boolean;
+  /** The peer's processor copies a write to memory before it acknowledges that. */
+  placesBeforeAcknowledging: boolean;
   /** A receive with no scatter-gather element is refused, and a read takes the length of an earlier work request. */
   needsOneElement: boolean;
   /**
@@ -52,7 +56,7 @@ export interface Quirks {
 }
 
 /** Of every iWARP provider. */
-const IWARP: (keyof Quirks)[] = ["completesEarly"];
+const IWARP: (keyof Quirks)[] = ["completesEarly", "readsLandAsWrites"];
 
 /** By vendor id. */
 const PROVIDERS: Record<number, (keyof Quirks)[]> = {
@@ -63,6 +67,7 @@ const PROVIDERS: Record<number, (keyof Quirks)[]> = {
     "waitingUsesUpRetries",
     "fenceDeadlocks",
     "acknowledgementsCompleteReads",
+    "placesBeforeAcknowledging",
     "portDownLosesRequests",
     "overflowIsOperationError",
     "invalidateFlagIsChecksum",

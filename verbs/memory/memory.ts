@@ -102,7 +102,7 @@ export class Memory extends Resource {
   /** @internal Counts the registrations, which can outlast `close` while the card finishes its work. */
   countRegistration(change: 1 | -1): void {
     this.#registrations += change;
-    if (this.closed) this.release();
+    if (!this.isOpen) this.release();
   }
 
   /** @internal */

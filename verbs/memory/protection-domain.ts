@@ -64,7 +64,7 @@ export class ProtectionDomain extends Resource {
     const access = accessBits(this.device, options);
     const memory = new Memory(length, options);
     try {
-      return register(this, { ...toSource(memory), owned: true }, { access });
+      return register(this, { ...toSource(memory), owned: true }, access);
     } catch (error) {
       memory.close();
       throw error;
@@ -77,14 +77,14 @@ export class ProtectionDomain extends Resource {
    */
   register(source: Memory | ArrayBufferLike | ArrayBufferView, access: Access = {}): MemoryRegion {
     const bits = accessBits(this.device, access);
-    return register(this, toSource(source), { access: bits });
+    return register(this, toSource(source), bits);
   }
 
   /** Registers memory that other native code owns and keeps valid. The memory region has no bytes in JavaScript. */
   registerAddress(address: number, length: number, access: Access = {}): MemoryRegion {
     checkInteger("address", address, 1, Number.MAX_SAFE_INTEGER);
     checkInteger("length", length, 1, Number.MAX_SAFE_INTEGER - address);
-    return register(this, { address, length }, { access: accessBits(this.device, access) });
+    return register(this, { address, length }, accessBits(this.device, access));
   }
 
   /** Registers a dma-buf (`ibv_reg_dmabuf_mr`). The memory region has no bytes, and its address is its offset. */
@@ -92,8 +92,8 @@ export class ProtectionDomain extends Resource {
     warnOfUnknownOptions("registerDmabuf", dmabuf, ["fd", "offset", "length"]);
     const fd = checkInteger("fd", dmabuf.fd, 0, 2 ** 31 - 1);
     const offset = checkInteger("offset", dmabuf.offset ?? 0, 0, Number.MAX_SAFE_INTEGER);
-    const source = { address: offset, length: dmabuf.length };
-    return register(this, source, { access: accessBits(this.device, access), dmabuf: { fd, offset } });
+    const source = { address: offset, length: dmabuf.length, dmabuf: fd };
+    return register(this, source, accessBits(this.device, access));
   }
 
   /** Makes a queue pair (`ibv_create_qp`). Receives can be posted at once, and so can sends of a UD or raw one. */

@@ -4,6 +4,7 @@ import { reachOf } from "../../ffi/verbs/words.ts";
 import { checkSpan } from "../../util/check.ts";
 import { Resource } from "../resource.ts";
 import { invalidateAll } from "../work-request/validation-cache.ts";
+import { countLocked, pageBytes } from "./locked.ts";
 import { backingOf, backings, type Memory } from "./memory.ts";
 import type { ProtectionDomain } from "./protection-domain.ts";
 import { RemoteRegion } from "./remote-region.ts";
@@ -18,6 +19,8 @@ export interface Source {
   /** Whether `memory` closes with the memory region. */
   owned?: boolean;
   bytes?: Uint8Array;
+  /** The descriptor of the dma-buf in which `address` is an offset. */
+  dmabuf?: number;
 }
 
 /**
@@ -63,6 +66,8 @@ export class MemoryRegion extends Resource {
   readonly reach: number = 0;
   readonly #source: Source;
   readonly #siblings: Set<MemoryRegion> | undefined;
+  /** Counted until it is deregistered, which can be later than it closes. */
+  readonly #pinned: number;
   #bytes: Uint8Array | undefined;
   #remote: RemoteRegion | undefined;
   #deferred = 0;
@@ -88,6 +93,9 @@ export class MemoryRegion extends Resource {
     this.#siblings = memory?.regions ?? (bytes === undefined ? undefined : backingOf(bytes.buffer).regions);
     this.#siblings?.add(this);
     memory?.countRegistration(1);
+    const pins = (access & c.IBV_ACCESS_ON_DEMAND) === 0 && source.dmabuf === undefined;
+    this.#pinned = pins ? pageBytes(source.address, source.length) : 0;
+    countLocked(this.#pinned);
   }
 
   /** The buffer that holds the memory. If a view was registered, this is the whole buffer behind that view. */
@@ -181,6 +189,7 @@ export class MemoryRegion extends Resource {
     }
     // If the card will not let go, the pages must stay.
     checkReleased(result, "ibv_dereg_mr");
+    countLocked(-this.#pinned);
     const { memory, owned } = this.#source;
     memory?.countRegistration(-1);
     if (owned) memory?.close();

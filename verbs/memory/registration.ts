@@ -23,6 +23,11 @@ export interface RemoteAccess {
 export interface Access extends RemoteAccess {
   /** Lets receives and reads land in it. On by default; turn it off for memory that is mapped read-only. */
   localWrite?: boolean;
+  /**
+   * Lets our own reads land in it on every provider. iWARP answers a read with a write, so there a peer that has the key
+   * may write the memory too.
+   */
+  readTarget?: boolean;
   /** Lets memory windows be bound to it. */
   windows?: boolean;
   /** Leaves the pages unpinned, so that the card faults them in. Needs `capabilities.onDemandPaging`. */
@@ -34,7 +39,7 @@ export interface Access extends RemoteAccess {
 // deno-fmt-ignore
 /** @internal */
 export const ACCESS_OPTIONS = [
-  "remoteRead", "remoteWrite", "remoteAtomic", "localWrite", "windows", "onDemand", "relaxedOrdering",
+  "remoteRead", "remoteWrite", "remoteAtomic", "localWrite", "readTarget", "windows", "onDemand", "relaxedOrdering",
 ] as const;
 
 /** @internal The `IBV_ACCESS_REMOTE_*` bits. */
@@ -50,11 +55,12 @@ export function accessBits(device: Device, access: Access): number {
   }
   warnOfUnknownOptions("register", access, ACCESS_OPTIONS);
   const { localWrite = true, windows, onDemand, relaxedOrdering } = access;
-  if (!localWrite && (access.remoteWrite || access.remoteAtomic)) {
-    throw new TypeError("remoteWrite and remoteAtomic need localWrite");
+  if (!localWrite && (access.remoteWrite || access.remoteAtomic || access.readTarget)) {
+    throw new TypeError("readTarget, remoteWrite and remoteAtomic need localWrite");
   }
   if (onDemand) device.require("onDemandPaging", "on-demand paging", "ibv_reg_mr");
   return remoteAccessBits(access) | (localWrite ? c.IBV_ACCESS_LOCAL_WRITE : 0) |
+    (access.readTarget && device.capabilities.readTargetsAreWritable ? c.IBV_ACCESS_REMOTE_WRITE : 0) |
     (windows ? c.IBV_ACCESS_MW_BIND : 0) | (onDemand ? c.IBV_ACCESS_ON_DEMAND : 0) |
     (relaxedOrdering ? c.IBV_ACCESS_RELAXED_ORDERING : 0);
 }
@@ -81,18 +87,14 @@ export function toSource(source: Memory | ArrayBufferLike | ArrayBufferView): So
   return { address: address + bytes.byteOffset, length: bytes.length, memory, bytes };
 }
 
-/** @internal Registers `source`, or with `dmabuf` the buffer that it stands for. */
-export function register(
-  pd: ProtectionDomain,
-  source: Source,
-  { access, dmabuf }: { access: number; dmabuf?: { fd: number; offset: number } },
-): MemoryRegion {
-  const { address, length } = source;
+/** @internal Registers `source` with these `IBV_ACCESS_*` bits. */
+export function register(pd: ProtectionDomain, source: Source, access: number): MemoryRegion {
+  const { address, length, dmabuf } = source;
   pd.device.checkLimit("length", length, 1, pd.device.limits.regionLength);
   source.memory?.prepareRegistration();
   const handle = dmabuf === undefined
     ? c.ibv_reg_mr_iova2(pd.handle, address, length, BigInt(address), access)
-    : c.ibv_reg_dmabuf_mr(pd.handle, BigInt(dmabuf.offset), length, BigInt(address), dmabuf.fd, access);
+    : c.ibv_reg_dmabuf_mr(pd.handle, BigInt(address), length, BigInt(address), dmabuf, access);
   if (handle !== 0) return new MemoryRegion(pd, { handle, access }, source);
   let code = errno();
   // With fork support on, an unmapped range fails in madvise, whose errno would blame the locked-memory limit.
@@ -109,7 +111,10 @@ export function register(
       ENOMEM: explainOutOfMemory(),
       // With a limit of 0 the kernel refuses before it counts.
       EPERM: explainOutOfMemory(),
-      EFAULT: "the range is not mapped, or it is read-only and needs { localWrite: false }",
+      EFAULT: (access & c.IBV_ACCESS_LOCAL_WRITE) !== 0
+        ? "the range is not mapped, or it is read-only and needs { localWrite: false }"
+        : "the range is not mapped, or is a shared read-only mapping of a file, which Linux before 6.2 cannot pin. " +
+          "Map it with MAP_PRIVATE",
       EINVAL: dmabuf === undefined && source.memory === undefined
         ? "invalid argument (EINVAL). With fork support on, huge pages must be registered whole, or with " +
           "RDMAV_HUGEPAGES_SAFE=1 in the environment"

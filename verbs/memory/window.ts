@@ -89,7 +89,7 @@ export class MemoryWindow extends Resource {
     info.mw_access_flags = remoteAccessBits(options);
     this.#key = this.type === 1 ? this.#bindType1(qp, bind) : this.#bindType2(qp, bind);
     const hosts = this.type === 1 ? [region] : [region, qp];
-    for (const host of this.#hosts) if (host.closed) this.#hosts.delete(host);
+    for (const host of this.#hosts) if (!host.isOpen) this.#hosts.delete(host);
     for (const host of hosts) {
       this.#hosts.add(host);
       host.windows.add(this);

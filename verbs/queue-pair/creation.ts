@@ -4,9 +4,10 @@ import { createQpWithoutScatter, isMlx5 } from "../../ffi/verbs/mlx5.ts";
 import { checkChoice, checkInstance, checkInteger } from "../../util/check.ts";
 import { warnOfUnknownOptions } from "../../util/warning.ts";
 import { CompletionQueue } from "../completion/completion-queue.ts";
-import type { GidOptions } from "../device/device.ts";
+import type { Device, GidOptions } from "../device/device.ts";
 import { explainOutOfMemory } from "../device/diagnosis.ts";
 import type { Port } from "../device/port.ts";
+import { queueBytes } from "../memory/locked.ts";
 import type { ProtectionDomain } from "../memory/protection-domain.ts";
 import { SharedReceiveQueue } from "./shared-receive-queue.ts";
 
@@ -141,6 +142,13 @@ export function resolveOptions(pd: ProtectionDomain, options: QueuePairOptions):
     capacity,
     scatter,
   };
+}
+
+/** @internal What the two queues of a queue pair pin. A send takes 36 bytes of headers, and then its data or elements. */
+export function lockedBytesOf(device: Device, capacity: QueuePairSettings["capacity"]): number {
+  const sendSize = 36 + Math.max(capacity.max_inline_data, capacity.max_send_sge * c.ibv_sge.size);
+  return queueBytes(device, capacity.max_send_wr, sendSize) +
+    queueBytes(device, capacity.max_recv_wr, capacity.max_recv_sge * c.ibv_sge.size);
 }
 
 /** @internal Calls `ibv_create_qp`, and leaves what the card granted in `settings.capacity`. */

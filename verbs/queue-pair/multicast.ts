@@ -42,7 +42,7 @@ export class MulticastAttachment extends Resource {
   protected release(handle: number): void {
     // The kernel counts a queue pair once in a group, however often it attached.
     const isTwin = (other: Resource): boolean =>
-      other instanceof MulticastAttachment && !other.closed && other.#lid === this.#lid &&
+      other instanceof MulticastAttachment && other.isOpen && other.#lid === this.#lid &&
       other.#gid.every((byte, i) => byte === this.#gid[i]);
     if (this.#qp.children().some(isTwin)) return;
     checkReleased(c.ibv_detach_mcast(handle, this.#gid, this.#lid), "ibv_detach_mcast");

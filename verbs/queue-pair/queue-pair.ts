@@ -41,6 +41,7 @@ import {
 } from "./connect-steps.ts";
 import {
   createQueuePair,
+  lockedBytesOf,
   type QueuePairOptions,
   type QueuePairSettings,
   type QueuePairType,
@@ -140,6 +141,7 @@ export class QueuePair extends Resource {
     });
     this.#settings = settings;
     this.#port = port;
+    this.setLockedBytes(lockedBytesOf(pd.device, capacity));
     pd.device.asyncEvents.targets.set(this.handle, this);
     try {
       this.#start();

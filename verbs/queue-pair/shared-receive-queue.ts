@@ -3,6 +3,7 @@ import { checkCreated, checkReleased, checkResult } from "../../ffi/runtime/errn
 import { postSharedReceive } from "../../ffi/verbs/data-path.ts";
 import { checkInteger } from "../../util/check.ts";
 import { explainOutOfMemory } from "../device/diagnosis.ts";
+import { queueBytes } from "../memory/locked.ts";
 import type { ProtectionDomain } from "../memory/protection-domain.ts";
 import { Resource } from "../resource.ts";
 import {
@@ -54,6 +55,7 @@ export class SharedReceiveQueue extends Resource {
     this.segments = init.attr.max_sge;
     this.#queue = new WorkQueue(this, "sharedReceive", this);
     device.asyncEvents.targets.set(handle, this);
+    this.setLockedBytes(queueBytes(device, this.depth, (1 + this.segments) * c.ibv_sge.size));
   }
 
   /** Prepares a receive. */

@@ -109,7 +109,7 @@ test("an abort loses no event, and closing settles every wait", async () => {
   const [next, routing, all] = [id.nextEvent(), id.resolveRoute(), Array.fromAsync(id.events())];
   channel.close();
   await Promise.all([next, routing].map((wait) => assert.rejects(wait, { code: "ECANCELED" })));
-  assert.deepEqual([await all, id.closed], [[], true]);
+  assert.deepEqual([await all, id.isOpen], [[], false]);
   assert.throws(() => channel.createId(), /is closed/);
 });
 
@@ -127,5 +127,5 @@ test("a migrated id takes its wait and its events along, and outlives its first 
   await assertWrites(card, client.qp);
   assert.deepEqual([id.channel, server.id.channel].map((channel) => channel === second), [true, true]);
   second.close();
-  assert.ok(id.closed && listener.closed);
+  assert.ok(!id.isOpen && !listener.isOpen);
 });

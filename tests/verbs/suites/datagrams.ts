@@ -133,6 +133,6 @@ testWith(
     );
     // Detaching twice, or destroying a queue pair that is attached, would throw.
     side.qp.close();
-    assert.ok(attachments.every(({ closed }) => closed));
+    assert.ok(attachments.every(({ isOpen }) => !isOpen));
   },
 );

@@ -85,7 +85,7 @@ test("a feature that the device lacks gives a named error, and one that it has w
     windowsType2: () => pd.createMemoryWindow({ type: 2 }),
   };
   for (const [name, use] of Object.entries(features)) {
-    if (device.capabilities[name as keyof typeof features]) assert.equal(use().closed, false);
+    if (device.capabilities[name as keyof typeof features]) assert.equal(use().isOpen, true);
     else assert.throws(use, rdmaError("EOPNOTSUPP", new RegExp(`capabilities.${name}`)));
   }
 });

@@ -80,7 +80,7 @@ testWith(["rc"], "one allocation serves several contexts, and closing it closes 
   whole.close();
   assert.equal(memory.bytes[0], pattern(1)[0]);
   memory.close();
-  assert.equal(half.closed, true);
+  assert.equal(half.isOpen, false);
 });
 
 testWith(["rc"], "foreign memory carries data but has no bytes", async () => {

@@ -18,7 +18,7 @@ testWith(["rc"], "a parent closes its children and nothing else, and closing twi
     const names = Object.keys(closes) as (keyof typeof closes)[];
     side[name as keyof typeof closes].close();
     side[name as keyof typeof closes][Symbol.dispose]();
-    assert.equal(names.filter((other) => side[other].closed).join(" "), expected);
+    assert.equal(names.filter((other) => !side[other].isOpen).join(" "), expected);
   }
 });
 

@@ -188,7 +188,7 @@ testWith(["rc"], "a throw inside using, after events that nobody read, closes ev
     await until(() => b.qp.state === "error", "the overrun");
     throw new Error("the user's own");
   }, /^Error: the user's own$/);
-  assert.equal(cq!.closed, true);
+  assert.equal(cq!.isOpen, false);
 });
 
 testWith(["rc", "timestamps"], "completions carry the card's clock or the wall clock", async () => {

@@ -52,7 +52,7 @@ for (const type of [1, 2] as const) {
       using pair = openPair();
       const { region, window, remote } = await grant(pair.b, type);
       region.close();
-      assert.equal(window.closed, true);
+      assert.equal(window.isOpen, false);
       await assert.rejects(write(pair.a, remote), REFUSED);
     },
   );
