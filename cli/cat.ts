@@ -13,6 +13,7 @@ import {
   checkHost,
   formatAddress,
   formatSize,
+  onePort,
   parseAddress,
   parsePort,
   ProgressLine,
@@ -55,9 +56,8 @@ function open(host: Address | undefined, last: number | undefined, options: Opti
     throw new UsageError("--listen takes no host. Choose the local address with --bind");
   }
   if (!options.listen && host === undefined) throw new UsageError("Name a host, or use --listen");
-  const [port, other] = new Set([host?.port, last, options.port].filter((port) => port !== undefined));
+  const port = onePort(host?.port, last, options.port);
   if (port === undefined) throw new UsageError("Name a port with --port");
-  if (other !== undefined) throw new UsageError(`Two ports are given: ${port} and ${other}`);
   if (host === undefined) return acceptOne(port, options);
   if (port === 0) throw new UsageError("Port 0 is only for --listen");
   return connectSocket({

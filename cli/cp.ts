@@ -1,13 +1,13 @@
 // rdmakit cp: files and folders over every rail.
 
-import { existsSync, statSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { basename, resolve } from "node:path";
 import process from "node:process";
 import { type Command, InvalidArgumentError } from "commander";
 import { connectTransfer, listenTransfer } from "../protocols/transfer/mod.ts";
-import { Progress } from "../tools/cp/progress.ts";
 import { serve } from "../tools/cp/receiver.ts";
 import { RingWriter } from "../tools/cp/ring-writer.ts";
-import { measure, send, sourcesOf } from "../tools/cp/sender.ts";
+import { measure, send, type Sources } from "../tools/cp/sender.ts";
 import { localAddress } from "./local-end.ts";
 import {
   addExamples,
@@ -16,11 +16,13 @@ import {
   checkHost,
   formatAddress,
   interruptSignal,
+  onePort,
   parseAddress,
   type SharedOptions,
   UsageError,
 } from "./options.ts";
-import { note } from "./output.ts";
+import { note, ProgressLine } from "./output.ts";
+import { Progress } from "./progress.ts";
 
 interface Options extends SharedOptions {
   listen?: boolean;
@@ -40,7 +42,7 @@ async function receiveInto(words: string[], options: Options): Promise<void> {
   }
   const signal = interruptSignal();
   await using server = listenTransfer({ port, hostname: localAddress(options), device, tos });
-  const copies = serve(server, { folder, force, signal });
+  const copies = serve(server, { folder, force, signal, newTally: () => new Progress() });
   process.stderr.write(`Listening on ${formatAddress(server.addr)}\n`);
   for await (const { from, progress, error } of copies) {
     signal.throwIfAborted();
@@ -65,12 +67,21 @@ function destination(text: string, options: Options): Required<Address> {
   if (existsSync(text)) {
     note(`${text} is taken for the receiving host, not for the file or folder of that name`);
   }
-  const port = host.port ?? options.port ?? DEFAULT_PORT;
-  if (port !== (options.port ?? port)) {
-    throw new UsageError(`Two ports are given: ${text} and --port ${options.port}`);
-  }
+  const port = onePort(host.port, options.port) ?? DEFAULT_PORT;
   if (port === 0) throw new UsageError("Port 0 is only for --listen");
   return { hostname: host.hostname, port };
+}
+
+/** Links that are named here are followed. Those inside a folder are copied as links. */
+function sourcesOf(paths: string[]): Sources {
+  const sources: Sources = new Map();
+  for (const path of paths) {
+    const name = basename(resolve(path));
+    if (name === "" || path === "") throw new UsageError(`"${path}" has no name to copy it under`);
+    if (sources.has(name)) throw new UsageError(`Two sources are called ${name}`);
+    sources.set(name, path);
+  }
+  return new Map([...sources].map(([name, path]) => [name, realpathSync(path)]));
 }
 
 async function sendTo(words: string[], options: Options): Promise<void> {
@@ -94,7 +105,13 @@ async function sendTo(words: string[], options: Options): Promise<void> {
     signal,
     timeout: CONNECT_MS,
   });
-  await using ring = await RingWriter.open(peer, signal);
+  using line = new ProgressLine();
+  await using ring = await RingWriter.open(
+    peer,
+    signal,
+    () => line.update("Waiting for the receiver to finish another copy"),
+  );
+  line.clear();
   using progress = new Progress(total);
   await send(sources, ring, progress);
   const { rails } = peer, to = formatAddress(host);

@@ -5,9 +5,9 @@ import { isIP } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { unmapIpv4 } from "../util/ip-text.ts";
 import { integerBetween } from "./numbers.ts";
-import { note } from "./output.ts";
 
 export { interruptSignal } from "./interrupt.ts";
+export { addModes } from "./modes.ts";
 export { integerBetween, parseDuration, parseSize, sizeBetween } from "./numbers.ts";
 export { formatSize, formatTable, printJson, printTable, ProgressLine, writeOutput } from "./output.ts";
 
@@ -32,6 +32,8 @@ export interface SharedOptions {
   port?: number;
   tos?: number;
   json?: boolean;
+  /** For `readSecret`. */
+  secretFile?: string;
 }
 
 /** Parses a port number, from 0 to 65535. */
@@ -87,8 +89,9 @@ const parseIbPort = integerBetween(1, 255);
 /** Moves the port of `mlx5_0:1`, as UCX and NCCL write it, or of iproute2's `mlx5_0/1`, to `ibPort`. */
 function splitDevice(command: Command): void {
   const { device = "", ibPort } = command.opts<SharedOptions>();
-  const [, name, digits] = /^([^,]+)[:/](\d+)$/.exec(device.trim()) ?? [], port = Number(digits);
+  const [, name, digits] = /^([^,]+)[:/](\d+)$/.exec(device.trim()) ?? [];
   if (name === undefined) return;
+  const port = Number(digits);
   if (!command.options.some(({ long }) => long === "--ib-port")) {
     command.error(`${command.name()} takes a device without its port: --device ${name}`);
   }
@@ -99,16 +102,23 @@ function splitDevice(command: Command): void {
   command.setOptionValue("device", name).setOptionValue("ibPort", port);
 }
 
-/** Holds `--port` against the port of each address on the command line. Scripts may count on two commands' choice. */
+/** The one port that an address, `--port` and their like agree on, if any names one. */
+export function onePort(...given: (number | undefined)[]): number | undefined {
+  const [port, other] = new Set(given.filter((each) => each !== undefined));
+  if (other !== undefined) throw new UsageError(`Two ports are given: ${port} and ${other}`);
+  return port;
+}
+
+/** Holds `--port` against the port of each address on the command line. */
 function checkPorts(command: Command): void {
-  const { port } = command.opts<SharedOptions>();
-  for (const value of [...command.processedArgs, ...Object.values(command.opts())]) {
-    if (value?.hostname !== undefined && port !== undefined && port !== (value.port ?? port)) {
-      const clash = `Two ports are given: ${formatAddress(value)} and --port ${port}`;
-      if (["ping", "bench"].includes(command.name())) note(`${clash}. The first is used`);
-      else command.error(clash);
-    }
-  }
+  const values = [...command.processedArgs, ...Object.values(command.opts())];
+  onePort(...values.map((value) => value?.port), command.opts<SharedOptions>().port);
+}
+
+/** An option that takes a list. Given again, it adds to the list. */
+export function listOption<T>(flags: string, description: string, parse: (text: string) => T[]): Option {
+  return new Option(flags, `${description}; may be repeated`)
+    .argParser((text, earlier: T[] = []) => [...new Set([...earlier, ...parse(text)])]);
 }
 
 const SHARED_OPTIONS: Record<keyof SharedOptions, () => Option> = {
@@ -120,6 +130,7 @@ const SHARED_OPTIONS: Record<keyof SharedOptions, () => Option> = {
   port: () => new Option("-p, --port <port>", "port to listen on or connect to").argParser(parsePort),
   tos: () => new Option("--tos <n>", "type of service, 0 to 255").argParser(integerBetween(0, 255)),
   json: () => new Option("--json", "print JSON"),
+  secretFile: () => new Option("--secret-file <file>", "what both ends must know (default: $RDMAKIT_SECRET)"),
 };
 
 /** Adds options that mean the same in every command. None has a default. */

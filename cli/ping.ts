@@ -1,11 +1,12 @@
 import process from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { connect, type ConnectionRequest, listen } from "../connection/mod.ts";
 import { interruptSignal } from "./interrupt.ts";
 import { localAddress } from "./local-end.ts";
 import {
   addExamples,
+  addModes,
   type Address,
   addSharedOptions,
   checkHost,
@@ -29,6 +30,12 @@ interface Options extends SharedOptions {
   timeout?: number;
   quiet?: boolean;
 }
+
+const SHARED = "--port --bind --device --ib-port --gid-index --tos --json";
+const MODES = {
+  "--listen": { takes: `${SHARED} --once`, why: { host: "choose the local address with --bind" } },
+  "": { takes: `${SHARED} host --count --size --interval --timeout --quiet` },
+};
 
 /** Each client pins about 70 KiB, so strangers get only so many. */
 const MAX_CLIENTS = 256;
@@ -143,10 +150,7 @@ async function runServer(options: Options): Promise<void> {
 
 function run(host: Address | undefined, options: Options): Promise<void> {
   checkHost(host);
-  if ((host === undefined) !== Boolean(options.listen)) {
-    throw new UsageError("Give either a host or --listen");
-  }
-  if (host !== undefined && options.once) throw new UsageError("--once goes with --listen");
+  if (host === undefined && !options.listen) throw new UsageError("Give either a host or --listen");
   if (options.bind !== undefined && (options.device ?? options.gidIndex) !== undefined) {
     throw new UsageError("--bind picks the device and the GID. Give it or them, not both");
   }
@@ -155,7 +159,6 @@ function run(host: Address | undefined, options: Options): Promise<void> {
 
 /** Defines `rdmakit ping`. */
 export function define(command: Command): void {
-  const ofClient = (flags: string, text: string): Option => new Option(flags, text).conflicts("listen");
   command
     .description(
       "Time round trips in which the peer reads our bytes and writes them back, and check every byte. " +
@@ -164,13 +167,12 @@ export function define(command: Command): void {
     .argument("[host]", "the address of the peer's RDMA interface", parseAddress)
     .option("-l, --listen", "answer pings")
     .option("--once", "with --listen, end after the first client")
-    .addOption(ofClient("-c, --count <n>", "stop after this many").argParser(integerBetween(1)))
-    .addOption(
-      ofClient("-s, --size <bytes>", "of each ping (default: 64)").argParser(sizeBetween(MIN_SIZE, MAX_SIZE)),
-    )
-    .addOption(ofClient("-i, --interval <time>", "between pings (default: 1s)").argParser(parseDuration))
-    .addOption(ofClient("-W, --timeout <time>", "for an answer (default: 10s)").argParser(parseDuration))
-    .addOption(ofClient("-q, --quiet", "print only the summary"));
+    .option("-c, --count <n>", "stop after this many", integerBetween(1))
+    .option("-s, --size <bytes>", "of each ping (default: 64)", sizeBetween(MIN_SIZE, MAX_SIZE))
+    .option("-i, --interval <time>", "between pings (default: 1s)", parseDuration)
+    .option("-W, --timeout <time>", "for an answer (default: 10s)", parseDuration)
+    .option("-q, --quiet", "print only the summary");
+  addModes(command, MODES);
   addSharedOptions(command, "port", "bind", "device", "ibPort", "gidIndex", "tos", "json").action(run);
   addExamples(command, "rdmakit ping --listen", "rdmakit ping 192.0.2.1 --count 5 --size 4k");
 }

@@ -18,6 +18,7 @@ import { RdmaError } from "../verbs/mod.ts";
 import { Interrupted } from "./interrupt.ts";
 import {
   addExamples,
+  addModes,
   addSharedOptions,
   integerBetween,
   interruptSignal,
@@ -33,7 +34,7 @@ interface Flags extends Omit<CaptureOptions, "filter"> {
   count?: number;
   write?: string;
   read?: string;
-  erf?: boolean;
+  erf: boolean;
   list?: boolean;
   json?: boolean;
 }
@@ -55,9 +56,18 @@ const FILTER_START = new RegExp(
 /** After Ctrl-C, the most rounds spent on what is still in the ring. A flood would never end otherwise. */
 const LAST_ROUNDS = 32;
 
+const PACKETS = "device[:port] filter --count --snap-length";
+const LIVE = `${PACKETS} --device --via --slots --timestamps`;
+const MODES = {
+  "--list": { takes: "--json", why: "it shows every port" },
+  "--read --write": { takes: `${PACKETS} --no-erf` },
+  "--read": { takes: `${PACKETS} --json` },
+  "--write": { takes: `${LIVE} --no-erf` },
+  "": { takes: `${LIVE} --json` },
+};
+
 /** Defines `rdmakit sniff`. */
 export function define(command: Command): void {
-  const live = ["device", "via", "slots", "timestamps"];
   command
     .description(
       "Capture RDMA packets, and print a line for each or save them for Wireshark. Capturing needs CAP_NET_RAW.",
@@ -66,10 +76,8 @@ export function define(command: Command): void {
     .argument("[device[:port]]", "where to capture (default: the first active port)")
     .argument("[filter...]", "a tcpdump expression")
     .option("-c, --count <n>", "stop after this many packets", integerBetween(1))
-    .addOption(new Option("-w, --write <file>", "save a pcap file; - is standard output").conflicts("json"))
-    .addOption(
-      new Option("-r, --read <file>", "read a pcap or pcapng file; - is standard input").conflicts(live),
-    )
+    .option("-w, --write <file>", "save a pcap file; - is standard output")
+    .option("-r, --read <file>", "read a pcap or pcapng file; - is standard input")
     .option(
       "-s, --snap-length <size>",
       "bytes kept of a packet (default: 10000)",
@@ -84,13 +92,11 @@ export function define(command: Command): void {
       "packets in the ring (default: 512, or 2048 via netdev)",
       integerBetween(1, 2 ** 17),
     )
-    .option("--erf", "save InfiniBand as ERF, which Wireshark needs (default with --write -)")
-    .option("--no-erf", "save InfiniBand as it is (default for a file)")
+    .option("--no-erf", "save InfiniBand under its own link type, which Wireshark does not open")
     .addOption(new Option("--timestamps <clock>", "host ignores the card's clock").choices(["auto", "host"]))
-    .addOption(
-      new Option("-D, --list", "list the ports to capture on").conflicts([...live, "read", "write"]),
-    );
-  command.option("-d, --device <name>", "the same as the first argument");
+    .option("-D, --list", "list the ports to capture on")
+    .option("-d, --device <name>", "the same as the first argument");
+  addModes(command, MODES);
   addSharedOptions(command, "json").action(run);
   addExamples(
     command,
@@ -131,8 +137,12 @@ function checkFiles({ read, write }: Flags): void {
       "--write - would put binary data on the terminal. Pipe it to a program, or name a file",
     );
   }
+  if (/\.(pcapng|erf|gz|zst|lz4|json|txt|csv)$/i.test(write ?? "")) {
+    note(`${write} will be a plain pcap file, whatever its name`);
+  }
   if (read === undefined || write === undefined) return;
-  const input = fileAt(read, 0), output = fileAt(write, 1);
+  const input = fileAt(read, 0);
+  const output = fileAt(write, 1);
   if (input?.isFile() && input.ino === output?.ino && input.dev === output.dev) {
     throw new UsageError("--write would overwrite the file that --read names");
   }
@@ -155,20 +165,6 @@ function open(words: string[], flags: Flags): Capture {
   }
 }
 
-/** Says where the saved file will not be what the options or its name ask for. */
-function noteFormat({ linkType }: Capture, { write, erf }: Flags): void {
-  if (erf !== undefined) {
-    const ignored = `${erf ? "--erf" : "--no-erf"} is ignored`;
-    if (write === undefined) note(`${ignored} without --write`);
-    else if (linkType !== "infiniband" && erf !== (linkType === "erf")) {
-      note(`${ignored}: packets of the link type ${linkType} are saved as they are`);
-    }
-  }
-  if (/\.(pcapng|erf|gz|zst|lz4|json|txt|csv)$/i.test(write ?? "")) {
-    note(`${write} will be a plain pcap file, whatever its name`);
-  }
-}
-
 function announce({ origin, linkType, snapLength }: Capture): void {
   const format = `${linkType}, snap length ${snapLength}`;
   if (origin.via === "file") {
@@ -185,7 +181,8 @@ function announce({ origin, linkType, snapLength }: Capture): void {
 }
 
 function summarize(capture: Capture): void {
-  const { received, filteredOut, failed, dropped } = capture.statistics(), kept = received - filteredOut;
+  const { received, filteredOut, failed, dropped } = capture.statistics();
+  const kept = received - filteredOut;
   const losses = capture.origin.via === "file" ? "" : `, ${failed} failed, dropped ${dropped}`;
   say(
     `${kept} packet${
@@ -207,14 +204,13 @@ function textOutput(format: (packet: Packet) => string): Output {
   };
 }
 
-function pcapOutput(path: string, capture: Capture, erf = path === "-"): Output {
-  const infiniband = capture.linkType === "infiniband";
+function pcapOutput(path: string, capture: Capture, erf: boolean): Output {
   const pieces: Uint8Array[] = [];
   const destination = path === "-" ? (bytes: Uint8Array) => pieces.push(bytes) : path;
-  const writer = new PcapWriter(destination, infiniband && erf ? { linkType: "erf" } : capture);
-  if (infiniband && !erf) {
-    say("Wireshark may not open InfiniBand's own link type. Add --erf for a file that it does");
-  }
+  const writer = new PcapWriter(
+    destination,
+    erf && capture.linkType === "infiniband" ? { linkType: "erf" } : capture,
+  );
   return {
     write: (packet) => writer.write(packet),
     async flush(): Promise<void> {
@@ -252,15 +248,9 @@ async function copy(capture: Capture, output: Output, count: number, signal?: Ab
 }
 
 async function run(first: string | undefined, rest: string[], flags: Flags): Promise<void> {
-  if (flags.list) {
-    if ((first ?? flags.count ?? flags.snapLength ?? flags.erf) !== undefined) {
-      note("--list shows every port, and ignores all else but --json");
-    }
-    return list(flags.json);
-  }
+  if (flags.list) return list(flags.json);
   checkFiles(flags);
   using capture = open(first === undefined ? [] : [first, ...rest], flags);
-  noteFormat(capture, flags);
   const output = flags.write === undefined
     ? textOutput(flags.json ? formatPacketAsJson : formatPacket)
     : pcapOutput(flags.write, capture, flags.erf);

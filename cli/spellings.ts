@@ -15,7 +15,8 @@ export interface Spellings {
 }
 
 const NO_VALUE = /^(-|$)/;
-const ONE_DEVICE = "A device is given with --device", ONE_HOST = "It takes one host, and a port with --port";
+const ONE_DEVICE = "A device is given with --device";
+const ONE_HOST = "It takes one host, and a port with --port";
 const BY_ADDRESS = "The address decides the IP version. Choose the local one with --bind";
 
 /** What holds for every command. */
@@ -100,7 +101,7 @@ export const SPELLINGS: Record<string, Spellings> = {
       "--list": "--list-interfaces",
       "--write": "--output",
     },
-    needless: "-n -l -U --packet-buffered --immediate-mode --nano",
+    needless: "-n -l -U --packet-buffered --immediate-mode --nano --erf",
     advice: {
       "-v -e -x -X -A -V -T -t": "--json has every decoded field, and --write saves the bytes for Wireshark",
       "-f -Y -F": "Give a tcpdump expression after the options",

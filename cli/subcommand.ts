@@ -26,9 +26,13 @@ export class Subcommand extends Command {
   }
 
   override parseOptions(args: string[]): ParseOptionsResult {
-    const rest = [...args], words: string[] = [], given = new Map<string, string>();
+    const rest = [...args];
+    const words: string[] = [];
+    const given = new Map<string, string>();
     while (rest.length > 0 && rest[0] !== "--") {
-      const typed = rest.shift()!, [flag, attached] = this.#split(typed), option = this.#lookUp(flag);
+      const typed = rest.shift()!;
+      const [flag, attached] = this.#split(typed);
+      const option = this.#lookUp(flag);
       if (typeof option === "string") this.error(`unknown option '${flag}'. ${option}`);
       if (option === undefined) {
         words.push(typed);
@@ -36,13 +40,13 @@ export class Subcommand extends Command {
       } else if (option !== null && (option.required || (option.optional && attached !== undefined))) {
         const value = this.#checkValue(flag, option, attached ?? rest.shift());
         words.push(`${option.long}=${value}`);
-        this.#noteRepeat(given, option, `${flag} ${value}`);
+        this.#checkRepeat(given, option, `${flag} ${value}`);
       } else {
         if (attached !== undefined && flag.startsWith("--")) this.error(`${flag} takes no value`);
         if (attached !== undefined) rest.unshift(`-${attached}`);
         if (option === null) continue;
         words.push(option.long!);
-        this.#noteRepeat(given, option, option.long!);
+        this.#checkRepeat(given, option, option.long!);
       }
     }
     return super.parseOptions([...words, ...rest]);
@@ -69,7 +73,8 @@ export class Subcommand extends Command {
 
   /** Our option, or null for a flag that is needless, or advice for one that is refused. */
   #lookUp(typed: string): Option | null | string | undefined {
-    const flag = normalize(typed), own = this.#own(flag);
+    const flag = normalize(typed);
+    const own = this.#own(flag);
     if (own !== undefined) return own;
     for (const { same = {}, needless, advice = {} } of [this.#spellings, COMMON]) {
       if (lists(needless, flag)) return null;
@@ -84,7 +89,8 @@ export class Subcommand extends Command {
 
   /** A word's first flag, and what is attached to that. */
   #split(typed: string): [flag: string, attached?: string] {
-    const word = typed.replace(DASHES, "-"), [, name, value] = /^--?([^=]{2,})(?:=(.*))?$/s.exec(word) ?? [];
+    const word = typed.replace(DASHES, "-");
+    const [, name, value] = /^--?([^=]{2,})(?:=(.*))?$/s.exec(word) ?? [];
     // Otherwise -device would be -d with the value "evice".
     if (name !== undefined && (word.startsWith("--") || this.#lookUp(`--${name}`) !== undefined)) {
       return [`--${name}`, value];
@@ -106,12 +112,13 @@ export class Subcommand extends Command {
     return option.argChoices?.find((choice) => choice.toLowerCase() === value.trim().toLowerCase()) ?? value;
   }
 
-  /** The last one counts, so that a script can override its own defaults. */
-  #noteRepeat(given: Map<string, string>, option: Option, words: string): void {
-    const name = option.attributeName(), earlier = given.get(name);
+  /** Refuses a second value, unless the help says that the option "may be repeated". */
+  #checkRepeat(given: Map<string, string>, option: Option, words: string): void {
+    const name = option.attributeName();
+    const earlier = given.get(name);
     given.set(name, words);
     if (earlier === undefined || option.variadic || option.description.includes("may be repeated")) return;
     if (earlier.replace(/^\S+ /, "") === words.replace(/^\S+ /, "")) return;
-    note(`"${earlier}" is ignored, since "${words}" follows it`);
+    this.error(`"${earlier}" and "${words}" are both given. Choose one`);
   }
 }

@@ -40,10 +40,10 @@ test("the text is rping's, and ends in its only zero", () => {
 test("a wrong command line is one line and exit code 2", async () => {
   const lines = [
     [[], /either a host or --listen/],
-    [["--listen", "192.0.2.1"], /either a host or --listen/],
-    [["--listen", "--count", "1"], /cannot be used with/],
+    [["--listen", "192.0.2.1"], /does not take a host/],
+    [["--listen", "--count", "1"], /does not take --count/],
     [["192.0.2.1", "--size", "22"], /23 to 65535/],
-    [["192.0.2.1", "--once"], /goes with --listen/],
+    [["192.0.2.1", "--once"], /needs --listen/],
     [["--listen", "--bind", "192.0.2.1", "--device", "mlx5_0"], /not both/],
   ];
   for (const [words, message] of lines) {

@@ -14,13 +14,12 @@ test("Ctrl-C ends an idle capture with a whole file and the statistics, without 
   child.kill("SIGINT");
   const { code, stdout, stderr } = await child.finished;
   assert.deepEqual([code, stdout, stderr.split("\n")], [0, "", [
-    "Wireshark may not open InfiniBand's own link type. Add --erf for a file that it does",
     "Capturing on mlx5_1:1 via verbs: infiniband, snap length 10000, card timestamps. The port is not active",
     "0 packets captured: 0 received, 0 filtered out, 0 failed, dropped unknown",
     "",
   ]]);
   const file = readFileSync(folder.path("out"));
-  assert.deepEqual([file.length, file.readUInt32LE(20)], [24, 247]);
+  assert.deepEqual([file.length, file.readUInt32LE(20)], [24, 197]);
 });
 
 test("the first word is a device unless a filter can start with it", async () => {

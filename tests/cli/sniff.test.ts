@@ -34,7 +34,7 @@ test("--write - turns pcapng into pcap on standard output", async () => {
   assert.deepEqual([code, stdoutBytes], [0, FILE]);
 });
 
-test("InfiniBand goes to standard output as ERF, which tshark reads to the nanosecond", async () => {
+test("InfiniBand is saved as ERF, which tshark reads to the nanosecond", async () => {
   using folder = f.scratch();
   const packets = [1, 999_999_999].map((nanoseconds, i) => ({
     seconds: 3600,
@@ -51,6 +51,8 @@ test("InfiniBand goes to standard output as ERF, which tshark reads to the nanos
     (await runCli(["sniff", "-r", path])).stdout,
     /lid 5 > lid 9 IB RC_SEND_ONLY qp 17 psn 1 payload 64\n$/,
   );
+  await runCli(["sniff", "-r", "-", "-w", folder.path("saved")], { input });
+  assert.deepEqual(readFileSync(folder.path("saved")), readFileSync(path));
   assert.deepEqual((await runCli([...args, "--no-erf"], { input })).stdoutBytes, input);
 });
 
@@ -76,7 +78,7 @@ test("a mistake in the command line exits with 2 and touches no file", async () 
     const [args, message] of [
       [["-w", folder.path("out"), "udp", "prot"], /Cannot compile the filter "udp prot": syntax error/],
       [["-w", path], /would overwrite/],
-      [["--via", "verbs"], /cannot be used with/],
+      [["--via", "verbs"], /does not take --via/],
     ]
   ) {
     const { code, stderr } = await runCli(["sniff", "-r", path, ...args]);

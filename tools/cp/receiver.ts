@@ -8,7 +8,7 @@ import { Inbox } from "../../util/inbox.ts";
 import { printable } from "../../util/text.ts";
 import { allocateMemory, type Memory } from "../../verbs/mod.ts";
 import * as format from "./format.ts";
-import { Progress } from "./progress.ts";
+import type { Tally } from "./tally.ts";
 import { type Source, Store } from "./store.ts";
 
 const { SLOTS, STATUS_SIZE } = format;
@@ -16,13 +16,14 @@ const { SLOTS, STATUS_SIZE } = format;
 const TICK_MS = 250, ABSENT_TICKS = 20;
 
 /** How a copy ended. */
-export interface Outcome {
+export interface Outcome<T> {
   from: string;
-  progress: Progress;
+  progress: T;
   error?: string;
 }
 
-interface Settings {
+interface Settings<T> {
+  newTally(): T;
   folder: string;
   force: boolean;
   signal: AbortSignal;
@@ -111,11 +112,11 @@ class RingReader implements Source, Disposable {
   }
 }
 
-async function receive(
+async function receive<T extends Tally>(
   ring: RingReader,
-  { folder, force, signal }: Settings,
-): Promise<Omit<Outcome, "from">> {
-  const unlisten = onAbort(signal, () => ring.end("The receiver was stopped")), progress = new Progress();
+  { folder, force, signal, newTally }: Settings<T>,
+): Promise<Omit<Outcome<T>, "from">> {
+  const unlisten = onAbort(signal, () => ring.end("The receiver was stopped")), progress = newTally();
   const error = await new Store(ring, force, progress).fill(folder)
     .then(() => undefined, ({ message }: Error) => printable(message));
   progress[Symbol.dispose]();
@@ -125,7 +126,10 @@ async function receive(
 }
 
 /** Opens the door, and gives the outcome of one copy after another. Nobody is let in before the next is asked for. */
-export function serve(server: TransferServer, settings: Settings): AsyncIterable<Outcome> {
+export function serve<T extends Tally>(
+  server: TransferServer,
+  settings: Settings<T>,
+): AsyncIterable<Outcome<T>> {
   const slotSize = format.affordableSlotSize();
   const knocks = new Inbox<{ ring: RingReader; from: string }>();
   let current: RingReader | undefined;
@@ -141,7 +145,7 @@ export function serve(server: TransferServer, settings: Settings): AsyncIterable
   }
   dispatch().then(() => knocks.end(), (error) => knocks.end(error));
 
-  return (async function* (): AsyncGenerator<Outcome> {
+  return (async function* (): AsyncGenerator<Outcome<T>> {
     for await (const { ring, from } of knocks.iterate(settings.signal)) {
       using _ = ring;
       yield { from, ...await receive(ring, settings) };

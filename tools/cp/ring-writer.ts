@@ -6,7 +6,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { LocalMemory, RemoteMemory, TransferPeer } from "../../protocols/transfer/mod.ts";
 import { ignore } from "../../util/waiter.ts";
 import { allocateMemory, RdmaError } from "../../verbs/mod.ts";
-import { ProgressLine } from "../../cli/output.ts";
 import * as format from "./format.ts";
 
 const { SLOTS, STATUS_SIZE } = format;
@@ -39,17 +38,16 @@ export class RingWriter implements AsyncDisposable {
   }
 
   /** Waits for the receiver to take this sender on. */
-  static async open(peer: TransferPeer, signal: AbortSignal): Promise<RingWriter> {
+  static async open(peer: TransferPeer, signal: AbortSignal, onWait = ignore): Promise<RingWriter> {
     const local = peer.register(allocateMemory(STATUS_SIZE + SLOTS * format.affordableSlotSize()));
     using door = await peer.open(format.DOOR, { signal }).catch(unlessMissing);
     if (door === undefined) throw new Error('What listens there is not "rdmakit cp --listen"');
-    using line = new ProgressLine();
     const name = crypto.randomUUID();
     for (let knocks = 0;; knocks++) {
       await door.write(local, [], { notice: Buffer.from(name), signal });
       const ring = await peer.open(name, { signal }).catch(unlessMissing);
       if (ring === undefined) {
-        if (knocks > 2) line.update("Waiting for the receiver to finish another copy");
+        if (knocks > 2) onWait();
         await sleep(KNOCK_MS, undefined, { signal });
       } else if (ring.length > STATUS_SIZE && ring.length % SLOTS === 0) {
         return new RingWriter(ring, local, signal);

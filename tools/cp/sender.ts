@@ -1,28 +1,15 @@
 // Walks the sources and turns them into the byte stream.
 
-import { lstatSync, readdirSync, readlinkSync, realpathSync, type Stats } from "node:fs";
+import { lstatSync, readdirSync, readlinkSync, type Stats } from "node:fs";
 import { open } from "node:fs/promises";
-import { basename, join, resolve } from "node:path";
+import { join } from "node:path";
 import { crc32 } from "node:zlib";
-import { UsageError } from "../../cli/options.ts";
 import { encodeEntry, encodeNumbers, type Entry } from "./format.ts";
-import type { Progress } from "./progress.ts";
+import type { Tally } from "./tally.ts";
 import type { RingWriter } from "./ring-writer.ts";
 
 /** The path of each source, by the name that it will have. */
 export type Sources = Map<string, string>;
-
-/** Links that are named here are followed. Those inside a folder are copied as links. */
-export function sourcesOf(paths: string[]): Sources {
-  const sources: Sources = new Map();
-  for (const path of paths) {
-    const name = basename(resolve(path));
-    if (name === "" || path === "") throw new UsageError(`"${path}" has no name to copy it under`);
-    if (sources.has(name)) throw new UsageError(`Two sources are called ${name}`);
-    sources.set(name, path);
-  }
-  return new Map([...sources].map(([name, path]) => [name, realpathSync(path)]));
-}
 
 function statusOf(path: string): Stats {
   const stats = path.includes("\ufffd") ? lstatSync(path, { throwIfNoEntry: false }) : lstatSync(path);
@@ -53,7 +40,7 @@ export function measure(sources: Sources): number {
 async function sendFile(
   [{ size, mtime }, path]: [Entry & { type: "file" }, string],
   ring: RingWriter,
-  progress: Progress,
+  progress: Tally,
 ): Promise<void> {
   await using file = await open(path);
   const changed = (): Error => new Error(`Cannot copy ${path}: it changed while it was being read`);
@@ -73,7 +60,7 @@ async function sendFile(
 }
 
 /** Resolves once the receiver has stored everything. */
-export async function send(sources: Sources, ring: RingWriter, progress: Progress): Promise<void> {
+export async function send(sources: Sources, ring: RingWriter, progress: Tally): Promise<void> {
   await ring.write(encodeEntry({ type: "total", size: progress.total }));
   for (const [entry, path] of entriesOf(sources)) {
     await ring.write(encodeEntry(entry));

@@ -7,7 +7,7 @@ import { type FileHandle, open } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { crc32 } from "node:zlib";
 import { decodeEntry, type Entry, MAX_RECORD, numberAt } from "./format.ts";
-import type { Progress } from "./progress.ts";
+import type { Tally } from "./tally.ts";
 
 /** The stream. */
 export interface Source {
@@ -46,10 +46,10 @@ const EXISTS = "it exists. Give the receiver --force to replace it";
 export class Store {
   readonly #source: Source;
   readonly #force: boolean;
-  readonly #progress: Progress;
+  readonly #progress: Tally;
   readonly #syncing: Promise<void>[] = [];
 
-  constructor(source: Source, force: boolean, progress: Progress) {
+  constructor(source: Source, force: boolean, progress: Tally) {
     this.#source = source;
     this.#force = force;
     this.#progress = progress;

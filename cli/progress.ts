@@ -1,6 +1,6 @@
 import process from "node:process";
 import { clearInterval, setInterval } from "node:timers";
-import { formatSize, ProgressLine } from "../../cli/output.ts";
+import { formatSize, ProgressLine } from "./output.ts";
 
 const INTERVAL_MS = 250, BAR_WIDTH = 24;
 
