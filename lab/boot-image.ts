@@ -53,7 +53,7 @@ export async function bootImage(
       files.set(entry, await readModule(path, busybox, signal));
     }
     await writeFile(join(draft, "initramfs"), cpio(files));
-    const plain = await uncompressedKernel(await readFile(kernel.image), busybox, signal);
+    const plain = await uncompressedKernel(kernel.image, busybox, signal);
     if (plain !== undefined) await writeFile(join(draft, "vmlinux"), plain);
   });
   const plain = join(folder, "vmlinux");
@@ -93,16 +93,20 @@ async function readModule(path: string, busybox: string, signal?: AbortSignal): 
  * every emulated boot the seconds that the guest would spend on it.
  */
 async function uncompressedKernel(
-  image: Buffer,
+  path: string,
   busybox: string,
   signal?: AbortSignal,
 ): Promise<Uint8Array | undefined> {
+  const image = await readFile(path);
   if (image.toString("latin1", 0x202, 0x206) !== "HdrS") return undefined;
   const start = (image[0x1f1] + 1) * 512 + image.readUInt32LE(0x248);
   // The payload ends with four bytes that give its unpacked size.
-  const input = image.subarray(start, start + image.readUInt32LE(0x24c) - 4);
-  if (input.toString("latin1", 1, 5) !== "7zXZ") return undefined;
-  const elf = await capture(busybox, ["xzcat"], { input, signal }).catch(() => signal?.throwIfAborted());
+  const length = image.readUInt32LE(0x24c) - 4;
+  if (image.toString("latin1", start + 1, start + 5) !== "7zXZ") return undefined;
+  const unpack = `tail -c +${start + 1} "$1" | head -c ${length} | "$0" xzcat`;
+  const elf = await capture("sh", ["-c", unpack, busybox, path], { signal }).catch(() =>
+    signal?.throwIfAborted()
+  );
   const pvhEntryNote = Buffer.from("\x12\0\0\0Xen\0", "latin1");
   return elf && elf.includes(pvhEntryNote) ? elf : undefined;
 }

@@ -1,8 +1,7 @@
 import { closeSync, existsSync, openSync, readFileSync, readSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { bootScript, commandScript, type GuestPlan } from "./guest.ts";
-import { lastLine } from "../tools/common/programs.ts";
-import { Qemu } from "./qemu.ts";
+import { lastLine, type Program, startProgram } from "../tools/common/programs.ts";
 
 /** A piece of what the command wrote. */
 export interface LabOutput {
@@ -18,9 +17,12 @@ export interface LabOutput {
 export class Host {
   readonly index: number;
   readonly #folder: string;
-  readonly #qemu: Qemu;
+  readonly #qemu: Program;
+  readonly #exited: Promise<unknown>;
   readonly #streams: [LabOutput["stream"], number][];
   readonly #buffer = new Uint8Array(1 << 16);
+  /** QEMU's own standard error, once it has ended. */
+  #complaints: string | undefined;
 
   constructor(plan: GuestPlan, qemuCommand: string[], folder: string) {
     this.index = plan.host;
@@ -28,7 +30,10 @@ export class Host {
     writeFileSync(this.#path("boot"), bootScript(plan));
     writeFileSync(this.#path("command"), commandScript(plan));
     this.#streams = (["stdout", "stderr"] as const).map((name) => [name, openSync(this.#path(name), "w+")]);
-    this.#qemu = new Qemu(qemuCommand, folder);
+    this.#qemu = startProgram(qemuCommand, { cwd: folder });
+    this.#exited = this.#qemu.ended.then(({ stderr }) => stderr, String).then((text) =>
+      this.#complaints = text
+    );
   }
 
   /** Whether the devices are up and the guest waits for the file "go". */
@@ -44,7 +49,7 @@ export class Host {
 
   /** Whether the virtual machine still runs. */
   get running(): boolean {
-    return this.#qemu.running;
+    return this.#complaints === undefined;
   }
 
   /** The best one-line account of why the guest stopped or hangs. */
@@ -53,7 +58,7 @@ export class Host {
     const panic = lines.findIndex((line) => line.includes("Kernel panic"));
     // A script that fails makes the kernel panic, so its own words come just before.
     const account = panic < 0 ? lines.slice(-2) : lines.slice(Math.max(0, panic - 2), panic + 1);
-    return account.join("; ") || lastLine(this.#qemu.complaints) || "it printed nothing";
+    return account.join("; ") || lastLine(this.#complaints ?? "") || "it printed nothing";
   }
 
   /** Hands over the output that has arrived since the last call. */
@@ -69,7 +74,8 @@ export class Host {
 
   /** Ends the virtual machine and waits until its process is gone. */
   async stop(): Promise<void> {
-    await this.#qemu.stop();
+    this.#qemu.kill();
+    await this.#exited;
     for (const [, descriptor] of this.#streams.splice(0)) closeSync(descriptor);
   }
 

@@ -1,4 +1,3 @@
-import { type ChildProcess, spawn } from "node:child_process";
 import { accessSync, constants } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -7,7 +6,7 @@ import type { BootImage } from "./boot-image.ts";
 import { cached, digest } from "./cache.ts";
 import { link, type Seat } from "./network.ts";
 import { platform } from "./platform.ts";
-import { type Activity, findProgram, requireProgram } from "../tools/common/programs.ts";
+import { type Activity, requireProgram, startProgram } from "../tools/common/programs.ts";
 
 /** How guests' instructions run: on the processor itself, or emulated. */
 export type Accelerator = "kvm" | "tcg";
@@ -28,42 +27,6 @@ export interface Placement extends Seat {
 }
 
 const KVM_PROBE_LIMIT = 8000;
-
-/** One QEMU process. */
-export class Qemu {
-  /** Resolves once the process is gone. */
-  readonly exited: Promise<void>;
-  /** False once the process is gone. */
-  running = true;
-  /** QEMU's own standard error. */
-  complaints = "";
-  readonly #child: ChildProcess;
-
-  /** Starts QEMU in `folder`. Names are relative to it because a socket's path may only be 107 bytes. */
-  constructor(words: string[], folder: string) {
-    const command = [...words];
-    // This has the kernel end the guest even when the launcher is killed outright.
-    const setpriv = findProgram("setpriv");
-    if (setpriv !== undefined) command.unshift(setpriv, "--pdeathsig", "KILL");
-    this.#child = spawn(command[0], command.slice(1), { cwd: folder, stdio: ["ignore", "ignore", "pipe"] });
-    this.#child.stderr?.on("data", (chunk: Buffer) => this.complaints += chunk);
-    this.exited = new Promise<void>((resolve) => {
-      this.#child.on("close", () => resolve());
-      this.#child.on("error", (error: Error) => {
-        this.complaints += error.message;
-        resolve();
-      });
-    }).then(() => {
-      this.running = false;
-    });
-  }
-
-  /** Pulls the plug. A guest has no disk to spoil. */
-  stop(): Promise<void> {
-    if (this.running) this.#child.kill("SIGKILL");
-    return this.exited;
-  }
-}
 
 /** The path of a processor family's QEMU. */
 export function requireQemu(arch: string): string {
@@ -119,7 +82,7 @@ function networkArguments(seat: Seat): string[] {
   return Array.from({ length: seat.cards }, (_, card) => cardArguments(seat, card)).flat();
 }
 
-/** QEMU's command line for one guest, to be run in the job folder. */
+/** QEMU's command line for one guest, to be run in the job folder, since a socket's path may only be 107 bytes. */
 export function guestCommand(image: BootImage, hardware: Hardware, placement: Placement): string[] {
   const share = (tag: string, path: string, extra = ""): string[] => [
     "-virtfs",
@@ -149,14 +112,8 @@ export async function chooseAccelerator(image: BootImage, activity: Activity): P
   const entry = await cached(`kvm-${digest(boot)}`, async (folder) => {
     activity.progress("Checking whether KVM works");
     const hardware: Hardware = { arch: process.arch, accelerator: "kvm", cpus: 1, memory: 512 * 2 ** 20 };
-    const qemu = new Qemu([...machineCommand(hardware, image.kernel, 0), "-nic", "none"], folder);
-    const stop = (): void => void qemu.stop();
-    const timer = setTimeout(stop, KVM_PROBE_LIMIT);
-    activity.signal?.addEventListener("abort", stop);
-    await qemu.exited;
-    clearTimeout(timer);
-    activity.signal?.removeEventListener("abort", stop);
-    activity.signal?.throwIfAborted();
+    const command = [...machineCommand(hardware, image.kernel, 0), "-nic", "none"];
+    await startProgram(command, { cwd: folder, timeout: KVM_PROBE_LIMIT, signal: activity.signal }).ended;
     const log = await readFile(join(folder, "0.console"), "utf8").catch(() => "");
     await writeFile(join(folder, "verdict"), log.includes("Unable to mount root") ? "kvm" : "tcg");
   });

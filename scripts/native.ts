@@ -1,9 +1,9 @@
 // Runs checks and test files on this machine.
 
-import { spawn } from "node:child_process";
 import { join } from "node:path";
 import process from "node:process";
 import { type LabOptions, simulatedCard } from "../lab/mod.ts";
+import { startProgram } from "../tools/common/programs.ts";
 import { type Job, jobCommand, jobVariables, type Selection } from "./plan.ts";
 import type { Attempt, Report } from "./report.ts";
 import { ROOT, stopSignal } from "./tasks.ts";
@@ -27,41 +27,18 @@ interface ExecuteOptions {
   live?: boolean;
 }
 
-/** Runs a command in a process group of its own, so that whatever it starts ends with it. */
-export function execute(command: string[], options: ExecuteOptions): Promise<Omit<Attempt, "report">> {
-  const signal = stopSignal();
-  return new Promise((resolve, reject) => {
-    signal.throwIfAborted();
-    const env = { ...process.env, ...options.env };
-    const child = spawn(command[0], command.slice(1), { cwd: ROOT, env, detached: true, stdio: "pipe" });
-    const chunks: Buffer[] = [];
-    let problem: string | undefined;
-    function killGroup(): void {
-      try {
-        if (child.pid !== undefined) process.kill(-child.pid, "SIGKILL");
-      } catch {
-        // The group is empty already.
-      }
-    }
-    const timer = setTimeout(() => {
-      problem = `stopped after ${options.timeout} s`;
-      killGroup();
-    }, options.timeout * 1000);
-    signal.addEventListener("abort", killGroup);
-    child.stdin.end();
-    for (const stream of [child.stdout, child.stderr]) {
-      stream.on("data", (chunk: Buffer) => options.live ? process.stdout.write(chunk) : chunks.push(chunk));
-    }
-    child.on("error", reject);
-    child.on("exit", killGroup);
-    child.on("close", (code: number | null, cause: string | null) => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", killGroup);
-      if (code !== 0) problem ??= cause ?? `exit code ${code}`;
-      if (signal.aborted) reject(signal.reason);
-      else resolve({ problem, output: Buffer.concat(chunks).toString() });
-    });
-  });
+/** Runs a command in the checkout, and says what went wrong with it, if anything did. */
+export async function execute(command: string[], options: ExecuteOptions): Promise<Omit<Attempt, "report">> {
+  const chunks: Buffer[] = [];
+  const { code, killedBy, timedOut } = await startProgram(command, {
+    cwd: ROOT,
+    env: { ...process.env, ...options.env },
+    timeout: options.timeout * 1000,
+    signal: stopSignal(),
+    onOutput: (_, bytes) => options.live ? process.stdout.write(bytes) : chunks.push(bytes),
+  }).ended;
+  const problem = timedOut ? `stopped after ${options.timeout} s` : killedBy ?? `exit code ${code}`;
+  return { problem: code === 0 ? undefined : problem, output: Buffer.concat(chunks).toString() };
 }
 
 /** Runs jobs one after another, since they share this machine's ports. */

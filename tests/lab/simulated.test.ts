@@ -7,7 +7,7 @@ import { join } from "node:path";
 import process from "node:process";
 import { after, test } from "node:test";
 import { findProgram } from "../../tools/common/programs.ts";
-import { scriptCommand, startCli, until } from "../support/process.ts";
+import { gone, scriptCommand, startCli } from "../support/process.ts";
 import { saveReadmeProgram } from "../support/readme.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "rdmakit-"));
@@ -15,17 +15,6 @@ after(() => rmSync(scratch, { recursive: true }));
 
 function lab(words: string[], options = {}) {
   return startCli(["lab", "--quiet", "--provider", "mlx5", ...words], options);
-}
-
-function gone(pid: string): Promise<void> {
-  const running = () => {
-    try {
-      return !/\) Z /.test(readFileSync(`/proc/${pid.trim()}/stat`, "utf8"));
-    } catch {
-      return false;
-    }
-  };
-  return until(() => !running(), `process ${pid} to end`, 10_000);
 }
 
 test("the README's programs run, and so does a second lab that holds the same port", async () => {

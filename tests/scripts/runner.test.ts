@@ -10,7 +10,7 @@ import { runScript } from "../support/process.ts";
 // A copy of the runner, with tests of its own that go wrong in each way.
 const project = mkdtempSync(join(tmpdir(), "rdmakit-"));
 after(() => rmSync(project, { recursive: true }));
-for (const name of ["scripts", "lab", "cli", "util", "package.json", "deno.json"]) {
+for (const name of ["scripts", "lab", "cli", "tools", "util", "package.json", "deno.json"]) {
   cpSync(join(root, name), join(project, name), { recursive: true });
 }
 symlinkSync(join(root, "node_modules"), join(project, "node_modules"));

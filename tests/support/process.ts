@@ -1,6 +1,7 @@
 // Runs other processes from a test. Each has a time limit and none outlives the test file.
 
 import { type ChildProcess, spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import process from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -198,4 +199,17 @@ export async function until(
     if (performance.now() > deadline) throw new Error(`Waited ${timeout} ms in vain for ${what}`);
     await sleep(50);
   }
+}
+
+/** Waits until the process whose id a program printed has ended. */
+export function gone(pid: string): Promise<void> {
+  if (!/^\d+\s*$/.test(pid)) throw new Error(`"${pid}" is not a process id`);
+  const running = () => {
+    try {
+      return !/\) Z /.test(readFileSync(`/proc/${pid.trim()}/stat`, "utf8"));
+    } catch {
+      return false;
+    }
+  };
+  return until(() => !running(), `process ${pid} to end`, 10_000);
 }
