@@ -1,9 +1,9 @@
 import process from "node:process";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { type LabOptions, type LabOutput, MAX_CARDS, MAX_HOSTS, PROVIDERS, runLab } from "../lab/mod.ts";
-import { unfitOption } from "../lab/native.ts";
 import {
   addExamples,
+  addModes,
   integerBetween,
   interruptSignal,
   parseDuration,
@@ -21,6 +21,12 @@ interface Flags
   label?: boolean;
   quiet?: boolean;
 }
+
+const COMMON = "command --hosts --cards --env --timeout --results --label --quiet";
+const MODES = {
+  "--provider=mlx5": { takes: COMMON, why: "the simulated card runs in no virtual machine" },
+  "": { takes: `${COMMON} --provider --cpus --memory --kernel --accel` },
+};
 
 /** Defines `rdmakit lab`. */
 export function define(command: Command): void {
@@ -54,6 +60,7 @@ export function define(command: Command): void {
     .option("-q, --quiet", "show no progress")
     .passThroughOptions()
     .action(run);
+  addModes(command, MODES);
   addExamples(
     command,
     "rdmakit lab -- ibv_devinfo",
@@ -68,23 +75,23 @@ function addVariable(text: string, variables: Record<string, string> = {}): Reco
   if (match === null) throw new InvalidArgumentError("Expected NAME or NAME=VALUE.");
   const [, name, value = process.env[name]] = match;
   if (value === undefined) {
-    note(`--env ${name} passes nothing on, since the variable is not set`);
-    return variables;
+    throw new InvalidArgumentError(`${name} is not set. Leave it out, or give it a value.`);
   }
   if (Object.hasOwn(variables, name) && variables[name] !== value) {
-    note(`--env sets ${name} twice, and the first value is ignored`);
+    throw new InvalidArgumentError(`${name} already has another value.`);
   }
   return { ...variables, [name]: value };
 }
 
 async function run(command: string[], flags: Flags, lab: Command): Promise<void> {
-  const options = { ...flags, accelerator: flags.accel };
-  const unfit = flags.provider === "mlx5" ? unfitOption(options) : undefined;
-  if (unfit !== undefined) lab.error(unfit);
+  if (flags.provider === "mlx5" && flags.hosts !== 1) {
+    lab.error("--provider mlx5 does not take --hosts: the simulated card has one host");
+  }
   const progress = new ProgressLine();
   const lines = flags.hosts === 1 && !flags.label ? undefined : new LineMerger(flags.label ?? false);
   const result = await runLab(command, {
-    ...options,
+    ...flags,
+    accelerator: flags.accel,
     signal: interruptSignal(),
     onOutput: (output) => lines ? lines.write(output) : writeOutput(output.bytes, process[output.stream]),
     onProgress(message: string | undefined): void {

@@ -37,7 +37,7 @@ export function link(host: number, card: number): Link {
   };
 }
 
-/** The variables that tell a command which host it is on. Devices are named `PROVIDER0`, `PROVIDER1`. */
+/** The variables that tell a command which host it is on. */
 export function labVariables({ host, hosts, cards }: Seat, provider: string): Record<string, string> {
   const variables: Record<string, string> = {
     RDMAKIT_LAB_PROVIDER: provider,
@@ -46,10 +46,12 @@ export function labVariables({ host, hosts, cards }: Seat, provider: string): Re
     RDMAKIT_LAB_CARDS: String(cards),
   };
   for (let card = 0; card < cards; card++) {
-    const own = link(host, card), peer = link((host + 1) % hosts, card);
+    const own = link(host, card);
+    const peer = link((host + 1) % hosts, card);
+    const simulated = provider === "mlx5";
     const values = {
-      DEVICE: provider + card,
-      INTERFACE: own.interface,
+      DEVICE: simulated ? `mlx5_${card}` : provider + card,
+      INTERFACE: simulated ? "lo" : own.interface,
       ADDRESS: own.address,
       ADDRESS6: own.address6,
       PEER: peer.address,

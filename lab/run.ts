@@ -6,8 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { bootImage } from "./boot-image.ts";
 import { Host, type LabOutput } from "./host.ts";
 import { findKernel } from "./kernel.ts";
-import { runNatively, unfitOption } from "./native.ts";
-import { MAX_CARDS } from "./network.ts";
+import { runNatively } from "./native.ts";
 import type { System } from "./platform.ts";
 import { type Activity, requireProgram, SYSTEM_PATH } from "../tools/common/programs.ts";
 import { cableSocket, chooseAccelerator, guestCommand, type Hardware, requireQemu } from "./qemu.ts";
@@ -16,11 +15,11 @@ import { siwModule } from "./siw.ts";
 /** What a lab can give its command. */
 export const PROVIDERS = ["rxe", "siw", "mlx5"] as const;
 
-/** Options of {@linkcode runLab}. */
+/** Options of {@linkcode runLab}, which the command has checked. */
 export interface LabOptions {
   /**
    * `"rxe"`, the default, is Soft-RoCE in virtual machines, and `"siw"` is Soft-iWARP. `"mlx5"` is a simulated
-   * ConnectX, on one host.
+   * ConnectX, on one host and with none of the options of a virtual machine.
    */
   provider?: typeof PROVIDERS[number];
   /** How many hosts run the command, from 1 (the default) to {@linkcode MAX_HOSTS}. */
@@ -82,20 +81,7 @@ const INHERITED = ["LANG", "LC_ALL", "TZ", "NO_COLOR", "CI", "XDG_CACHE_HOME", "
  * natively on a simulated card.
  */
 export async function runLab(command: readonly string[], options: LabOptions = {}): Promise<LabResult> {
-  const { hosts = 1, cards = 1, provider = "rxe", timeout = 30 * 60_000 } = options;
-  if (command.length === 0) throw new TypeError("The lab needs a command to run");
-  if (!Number.isInteger(hosts) || hosts < 1 || hosts > MAX_HOSTS) {
-    throw new RangeError(`A lab has 1 to ${MAX_HOSTS} hosts, not ${hosts}`);
-  }
-  if (!Number.isInteger(cards) || cards < 1 || cards > MAX_CARDS) {
-    throw new RangeError(`A lab host has 1 to ${MAX_CARDS} cards, not ${cards}`);
-  }
-  if (!PROVIDERS.includes(provider)) {
-    throw new TypeError(`The lab's provider is one of ${PROVIDERS.join(", ")}, not ${provider}`);
-  }
-  const unfit = provider === "mlx5" ? unfitOption(options) : undefined;
-  if (unfit !== undefined) throw new TypeError(unfit);
-
+  const { provider = "rxe", timeout = 30 * 60_000 } = options;
   const results = resolve(options.results ?? mkdtempSync(join(tmpdir(), "rdmakit-results-")));
   mkdirSync(results, { recursive: true });
   let outcome: LabResult;

@@ -13,8 +13,9 @@ import { dirname, join } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { cached, digest } from "./cache.ts";
-import { labVariables } from "./network.ts";
+import { labVariables, link } from "./network.ts";
 import { type Activity, capture, findProgram } from "../tools/common/programs.ts";
+import { parseIp } from "../util/ip-text.ts";
 
 /**
  * What some cards and hosts do, and the simulated card does when asked:
@@ -33,6 +34,8 @@ export interface SimulatedCardOptions extends Partial<Activity> {
    * figures. `"poll"` waits for the next poll, or 100 µs, so that memory is read late, as a real card reads it.
    */
   executes?: "post" | "poll";
+  /** How many devices it has, each on a network of its own: 1 (the default) or 2. */
+  cards?: number;
   /** Libraries to preload before the card's. By default those of this process. */
   preload?: string;
   /** How it departs from the usual card. */
@@ -45,22 +48,11 @@ export interface SimulatedCard extends Disposable {
   env: Record<string, string>;
 }
 
-const DEVICE = "mlx5_0";
-const INTERFACE = "lo";
 const LIBRARY = "libsimulated-mlx5.so";
 const FLAGS = "-std=gnu11 -O2 -flto -fno-strict-aliasing -fvisibility=hidden -fPIC -shared -pthread".split(
   " ",
 );
 const INSTALL = 'Install it with "apt-get install gcc libc6-dev libibverbs-dev ibverbs-providers librdmacm1"';
-
-// These repeat what lab/mlx5/card.h and addresses.c say.
-const GUID = "5054:00ff:fe00:0001";
-const GIDS = [
-  `fe80:0000:0000:0000:${GUID}`,
-  "0000:0000:0000:0000:0000:ffff:c000:0201",
-  "fd00:0000:0000:0000:0000:0000:0000:0001",
-  "0000:0000:0000:0000:0000:0000:0000:0000",
-].flatMap((gid) => [gid, gid]);
 
 async function build({ signal, progress }: Partial<Activity>): Promise<string> {
   const folder = fileURLToPath(new URL("mlx5", import.meta.url));
@@ -81,18 +73,19 @@ async function build({ signal, progress }: Partial<Activity>): Promise<string> {
   return join(entry, LIBRARY);
 }
 
-/** The files under sysfs's `class/`. */
-function sysfs(guid: string): Record<string, string> {
-  const device = `infiniband/${DEVICE}`, port = `${device}/ports/1`;
+/** One device's files under sysfs's `class/`. Its GUID and GIDs repeat what lab/mlx5/card.h and addresses.c say. */
+function deviceFiles(card: number, traits: readonly CardTrait[]): Record<string, string> {
+  const node = `infiniband_verbs/uverbs${card}`;
+  const device = `infiniband/mlx5_${card}`;
+  const port = `${device}/ports/1`;
+  const guid = `5054:00ff:fe00:0${card}01`;
   const files: Record<string, string> = {
-    "misc/rdma_cm/abi_version": "4",
-    "infiniband_verbs/abi_version": "6",
-    "infiniband_verbs/uverbs0/abi_version": "1",
-    "infiniband_verbs/uverbs0/ibdev": DEVICE,
+    [`${node}/abi_version`]: "1",
+    [`${node}/ibdev`]: `mlx5_${card}`,
     // The numbers of /dev/null, which stands in for the device's node.
-    "infiniband_verbs/uverbs0/dev": "1:3",
+    [`${node}/dev`]: "1:3",
     [`${device}/node_type`]: "1: CA",
-    [`${device}/node_guid`]: guid,
+    [`${device}/node_guid`]: traits.includes("no-guid") ? "0000:0000:0000:0000" : guid,
     [`${device}/fw_ver`]: "simulated",
     [`${device}/board_id`]: "simulated",
     // A ConnectX-6 Dx, which makes libibverbs choose libmlx5.
@@ -103,17 +96,19 @@ function sysfs(guid: string): Record<string, string> {
     [`${port}/rate`]: "100 Gb/sec (4X EDR)",
     [`${port}/pkeys/0`]: "0xffff",
   };
-  for (const [index, gid] of GIDS.entries()) {
-    files[`${port}/gids/${index}`] = gid;
+  const { address, address6 } = link(0, card);
+  const gids = [`fe80::${guid}`, `::ffff:${address}`, address6, "::"].flatMap((gid) => [gid, gid]);
+  for (const [index, gid] of gids.entries()) {
+    files[`${port}/gids/${index}`] = parseIp(gid)!.toHex().match(/..../g)!.join(":");
     files[`${port}/gid_attrs/types/${index}`] = index % 2 === 0 ? "IB/RoCE v1" : "RoCE v2";
-    files[`${port}/gid_attrs/ndevs/${index}`] = INTERFACE;
+    files[`${port}/gid_attrs/ndevs/${index}`] = "lo";
   }
   return files;
 }
 
 /** Makes a fresh simulated ConnectX, which the processes that get its variables share. */
 export async function simulatedCard(options: SimulatedCardOptions = {}): Promise<SimulatedCard> {
-  const { executes = "post", preload = process.env.LD_PRELOAD, traits = [] } = options;
+  const { cards = 1, executes = "post", preload = process.env.LD_PRELOAD, traits = [] } = options;
   if (/[\s:]/.test(tmpdir())) {
     throw new Error(`Cannot preload the simulated card from ${tmpdir()}. Give TMPDIR no space and no colon`);
   }
@@ -123,19 +118,20 @@ export async function simulatedCard(options: SimulatedCardOptions = {}): Promise
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), `${text}\n`);
   };
-  const guid = traits.includes("no-guid") ? "0000:0000:0000:0000" : GUID;
-  for (const [name, text] of Object.entries(sysfs(guid))) write(`sys/class/${name}`, text);
-  // Only rdmakit's diagnoses look at these. The library answers for the real paths.
-  for (const name of ["uverbs0", "rdma_cm"]) write(`dev/infiniband/${name}`, "");
-  // A test that plays the address daemon opens ibacm.sock here.
-  mkdirSync(join(folder, "run"));
+  write("sys/class/misc/rdma_cm/abi_version", "4");
+  write("sys/class/infiniband_verbs/abi_version", "6");
+  write("dev/infiniband/rdma_cm", "");
+  for (let card = 0; card < cards; card++) {
+    for (const [name, text] of Object.entries(deviceFiles(card, traits))) write(`sys/class/${name}`, text);
+    write(`dev/infiniband/uverbs${card}`, "");
+  }
+  // A test opens the address daemon's ibacm.sock in the one, and cuts a device's link by naming it in the other.
+  for (const name of ["run", "cut"]) mkdirSync(join(folder, name));
   // The cache's path may hold a space, which LD_PRELOAD cannot.
   symlinkSync(library, join(folder, LIBRARY));
   return {
     env: {
-      ...labVariables({ host: 0, hosts: 1, cards: 1 }, "mlx5"),
-      RDMAKIT_LAB_DEVICE: DEVICE,
-      RDMAKIT_LAB_INTERFACE: INTERFACE,
+      ...labVariables({ host: 0, hosts: 1, cards }, "mlx5"),
       RDMAKIT_LAB_CARD: folder,
       RDMAKIT_LAB_CARD_EXECUTES: executes,
       RDMAKIT_LAB_CARD_TRAITS: traits.join(","),

@@ -47,7 +47,8 @@ export async function runNatively(jobs: Job[], run: Run): Promise<void> {
   for (const [index, job] of jobs.entries()) {
     const start = performance.now();
     const path = join(folder, `${job.group}-${index}.xml`);
-    using card = job.place === "mlx5" ? await simulatedCard({ executes: "poll" }) : undefined;
+    const cards = job.group === "mlx5rails" ? 2 : 1;
+    using card = job.place === "mlx5" ? await simulatedCard({ cards, executes: "poll" }) : undefined;
     // Whatever a test leaves in its temporary folder goes with the run's.
     const env = { ...run.env, ...card?.env, ...jobVariables(job, selection), TMPDIR: folder };
     const options = { env, timeout: selection.timeout, live: report.live };

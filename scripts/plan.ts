@@ -50,6 +50,7 @@ const GROUPS: Record<string, Place> = {
   package: "host",
   standin: "standin",
   mlx5: "mlx5",
+  mlx5rails: "mlx5",
   lab: "lab",
   disruptive: "lab",
   siw: "siw",
@@ -105,7 +106,10 @@ export function planJobs(paths: string[], { runtime, on, device, whole }: Select
     return [runtimes[(inOneGuest.indexOf(file) + Number(group === "siw")) % runtimes.length]];
   }
 
-  const jobs = Object.keys(GROUPS).filter((group) => group === (only ?? group)).flatMap((group) =>
+  const groups = only === "mlx5" ? ["mlx5", "mlx5rails"] : [only];
+  const jobs = Object.keys(GROUPS).filter((group) => only === undefined || groups.includes(group)).flatMap((
+    group,
+  ) =>
     [...files].filter((file) => groupsOf(file).includes(group)).flatMap((file) =>
       runtimesOf(group, file).map((runtime) => ({
         file,

@@ -1,32 +1,48 @@
-// The port's addresses: fe80::5054:ff:fe00:1, 192.0.2.1 and fd00::1. As on a real ConnectX, each has a RoCE v1
-// GID and then a RoCE v2 one.
+// The devices' addresses and links. The first has fe80::5054:ff:fe00:1, 192.0.2.1 and fd00::1, and the second
+// fe80::5054:ff:fe00:101, 198.51.100.1 and fd00:1::1. As on a real ConnectX, each address has a RoCE v1 GID and then
+// a RoCE v2 one.
 #include "card.h"
+#include <limits.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 
-#define LINK_LOCAL {{{0xfe, 0x80, [8] = 0x50, 0x54, 0, 0xff, 0xfe, 0, 0, 1}}}
-#define IPV4 {{{[10] = 0xff, 0xff, 192, 0, 2, 1}}}
-#define IPV6 {{{0xfd, [15] = 1}}}
+#define LINK_LOCAL(device) {{{0xfe, 0x80, [8] = 0x50, 0x54, 0, 0xff, 0xfe, 0, device, 1}}}
+#define IPV4(...) {{{[10] = 0xff, 0xff, __VA_ARGS__}}}
+#define IPV6(device) {{{0xfd, [3] = device, [15] = 1}}}
+#define TWICE(gid) gid, gid
 #define TRANSPORT_HEADERS 24 // BTH, DETH and ICRC
 #define UDP_HEADER 8
 #define NEXT_HEADER_BTH 0x1b
 
-const struct in6_addr gids[GIDS] = {LINK_LOCAL, LINK_LOCAL, IPV4, IPV4, IPV6, IPV6};
+const struct in6_addr gids[MAX_DEVICES * GIDS] = {
+  TWICE(LINK_LOCAL(0)), TWICE(IPV4(192, 0, 2, 1)),    TWICE(IPV6(0)),
+  TWICE(LINK_LOCAL(1)), TWICE(IPV4(198, 51, 100, 1)), TWICE(IPV6(1)),
+};
+
+// A device's link is cut while the card's folder has a file cut/DEVICE. Looking takes a system call, so the data path
+// goes by what was seen last.
+void read_links(void) {
+  static const char *const files[MAX_DEVICES] = {"/cut/mlx5_0", "/cut/mlx5_1"};
+  char path[PATH_MAX];
+  for (int device = 0; device < devices; device++) {
+    card->is_cut[device] = access(in_folder(files[device], path, sizeof path), F_OK) == 0;
+  }
+}
 
 static struct in6_addr as_gid(const struct sockaddr_in6 *address) {
   if (address->sin6_family == AF_INET6) return address->sin6_addr;
-  struct in6_addr gid = IPV4;
+  struct in6_addr gid = IPV4(0);
   gid.s6_addr32[3] = ((const struct sockaddr_in *)address)->sin_addr.s_addr;
   return gid;
 }
 
 static int find_gid(const void *gid) {
-  int index = GIDS - 1;
+  int index = MAX_DEVICES * GIDS - 1;
   while (index >= 0 && memcmp(gid, &gids[index], sizeof gids[index]) != 0) index--;
   return index;
 }
 
-// The index of an address's RoCE v2 GID, or -1 if it is not the port's.
+// The index in `gids` of an address's RoCE v2 GID, or -1 if it has none.
 int gid_index_of(const struct sockaddr_in6 *address) {
   if (address->sin6_family != AF_INET && address->sin6_family != AF_INET6) return -1;
   struct in6_addr gid = as_gid(address);
@@ -44,14 +60,15 @@ bool is_loopback(const struct sockaddr_in6 *address) {
 }
 
 // Gives the errno with which the kernel would refuse a path, or fail to find the neighbour at its end.
-int check_path(bool global, uint8_t port, uint8_t source_index, const uint8_t *destination) {
+int check_path(int device, bool global, uint8_t port, uint8_t source_index, const uint8_t *destination) {
   if (!global || port != 1) return EINVAL;
   if (source_index >= GIDS) return ENODATA;
   struct in6_addr gid;
   memcpy(&gid, destination, sizeof gid);
   if (IN6_IS_ADDR_MULTICAST(&gid)) return unsupported("multicast");
   if (IN6_IS_ADDR_V4MAPPED(&gid) != IN6_IS_ADDR_V4MAPPED(&gids[source_index])) return EINVAL;
-  return find_gid(&gid) < 0 ? ETIMEDOUT : 0;
+  int index = find_gid(&gid);
+  return index < 0 || index / GIDS != device ? ETIMEDOUT : 0;
 }
 
 static uint16_t checksum(const struct iphdr *header) {
@@ -64,9 +81,9 @@ static uint16_t checksum(const struct iphdr *header) {
 }
 
 // The 40 bytes that come before a received datagram. With RoCE v2 over IPv4, the last 20 are an IP header.
-void write_routing_header(uint8_t header[40], const struct mlx5_wqe_av *path, uint32_t length) {
+void write_routing_header(uint8_t header[40], int device, const struct mlx5_wqe_av *path, uint32_t length) {
   uint32_t word = be32toh(path->grh_gid_fl), source_index = (word >> 20 & 0xff) % GIDS;
-  const struct in6_addr *source = &gids[source_index];
+  const struct in6_addr *source = &gids[device * GIDS + source_index];
   bool over_udp = source_index % 2 == 1;
   length = (length + 3) / 4 * 4 + TRANSPORT_HEADERS + (over_udp ? UDP_HEADER : 0);
   if (over_udp && IN6_IS_ADDR_V4MAPPED(source)) {

@@ -2,7 +2,8 @@
 // libibverbs, libmlx5 and librdmacm. docs/guides/lab.md says what it does and does not simulate.
 //
 // The processes of one lab share one `struct card`, mapped from a file and guarded by one lock. There is no wire:
-// the process that posts a request carries all of it out, and reaches into its peer's memory to do so.
+// the process that posts a request carries all of it out, and reaches into its peer's memory to do so. A lab's two
+// devices share those tables, and each is a network of its own.
 #pragma once
 #define _GNU_SOURCE
 #include <endian.h>
@@ -21,14 +22,16 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define NODE_GUID (traits.no_guid ? 0 : 0x505400fffe000001) // lab/simulated-card.ts writes it into sysfs, with the GIDs
+// lab/simulated-card.ts writes it into sysfs, with the GIDs.
+#define NODE_GUID(device) (traits.no_guid ? 0 : 0x505400fffe000001 + ((device) << 8))
+#define MAX_DEVICES 2
 #define MAX_PROCESSES 256
 #define MAX_OBJECTS 16384 // of each kind
 #define MAX_SEGMENTS 64   // in one work request
 #define MAX_MESSAGE (1u << 30)
 #define MAX_READS 16
 #define PORT_MTU 4096
-#define GIDS 6
+#define GIDS 6 // of each device
 #define INLINE static inline __attribute__((always_inline))
 #define PSN_MASK 0xffffff
 
@@ -53,6 +56,7 @@ struct descriptor {
   int fd;
   int card_end;        // of the pipe, or -1
   handle async_events; // of a device
+  uint8_t device;      // which one it is
 };
 
 // Destroying an object tells the library how many of its events it must see acknowledged.
@@ -105,6 +109,7 @@ struct qp {
   handle pd, send_cq, receive_cq, srq;
   enum ibv_qp_type type;
   uint32_t user_index; // by which the provider finds the queue pair of a completion
+  uint8_t device;
   bool scatters_to_cqe, established;
   struct receive_ring receives;
   uint64_t send_ring;
@@ -145,6 +150,7 @@ struct process {
 struct card {
   pthread_mutex_t lock;
   uint16_t last_port;
+  bool is_cut[MAX_DEVICES]; // its link loses all that is sent
   uint64_t last_stamp, last_stamp_cycles;
   struct { uint32_t lowest_free, end; } slots[KINDS];
   struct process processes[MAX_PROCESSES];
@@ -197,8 +203,10 @@ struct traits { bool no_guid, pinning, busy_clock, real_time_clock; };
 // processes.c
 extern struct traits traits;
 extern struct card *card;
+extern int devices;
 extern uint32_t self; // this process's index, or 0 until it opens the card
 int attach(void);
+const char *in_folder(const char *path, char *buffer, size_t size);
 void lock_card(void);
 void unlock_card(void);
 bool is_alive(uint32_t process);
@@ -272,12 +280,13 @@ int verbs_command(struct descriptor *, const void *bytes, size_t length);
 void *map_device(size_t length, off_t offset);
 
 // addresses.c
-extern const struct in6_addr gids[GIDS];
+extern const struct in6_addr gids[MAX_DEVICES * GIDS];
 int gid_index_of(const struct sockaddr_in6 *);
-int check_path(bool global, uint8_t port, uint8_t source_index, const uint8_t *destination);
+int check_path(int device, bool global, uint8_t port, uint8_t source_index, const uint8_t *destination);
+void read_links(void);
 bool is_wildcard(const struct sockaddr_in6 *);
 bool is_loopback(const struct sockaddr_in6 *);
-void write_routing_header(uint8_t header[40], const struct mlx5_wqe_av *, uint32_t length);
+void write_routing_header(uint8_t header[40], int device, const struct mlx5_wqe_av *, uint32_t length);
 
 // completion-queues.c
 int create_cq(struct command *), resize_cq(struct command *), destroy_cq(struct command *);

@@ -1,4 +1,5 @@
 // The handshake and the end of a connection. Each message of InfiniBand's protocol is an event on the peer's id.
+// Over a cut link a request, a reply and a disconnect are lost, and their sender times out at once.
 #include "cm.h"
 
 // The private data that each message has room for. The peer gets it padded to that length.
@@ -9,6 +10,13 @@ static void tell(struct cm_id *id, enum cm_state state, enum cm_event event) {
   id->state = state;
   raise_cm_event(id, (struct rdma_ucm_event_resp){.event = event});
 }
+
+static void time_out(struct cm_id *id, enum cm_event event) {
+  id->state = ENDED;
+  raise_cm_event(id, (struct rdma_ucm_event_resp){.event = event, .status = -ETIMEDOUT});
+}
+
+static bool is_cut_off(const struct cm_id *id) { return card->is_cut[device_of(id)]; }
 
 static struct cm_id *part(struct cm_id *id) {
   struct cm_id *peer = find(CM_ID, id->peer);
@@ -45,6 +53,10 @@ static struct rdma_ucm_event_resp offer(struct cm_id *id, struct cm_id *peer, co
 int cm_connect(struct cm_id *id, const void *in) {
   const struct rdma_ucm_conn_param *ours = &((const struct rdma_ucm_connect *)in)->conn_param;
   if (id->state != ROUTE_RESOLVED || !ours->valid || ours->private_data_len > REQUEST_ROOM) return EINVAL;
+  if (is_cut_off(id)) {
+    time_out(id, EVENT_UNREACHABLE);
+    return 0;
+  }
   struct cm_id *listener = find_listener(&id->remote);
   if (listener == NULL) {
     reject(id, REJECT_NO_LISTENER, "", 0);
@@ -83,6 +95,11 @@ int cm_accept(struct cm_id *id, const void *bytes) {
     return EINVAL;
   }
   id->events.user_handle = in->uid;
+  if (is_cut_off(id)) {
+    time_out(part(id), EVENT_UNREACHABLE);
+    time_out(id, EVENT_UNREACHABLE);
+    return 0;
+  }
   id->state = REPLY_SENT;
   peer->state = REPLY_RECEIVED;
   raise_cm_event(peer, offer(id, peer, &in->conn_param, EVENT_CONNECT_RESPONSE, REPLY_ROOM));
@@ -109,7 +126,10 @@ int cm_disconnect(struct cm_id *id, const void *in) {
   (void)in;
   if (id->state < REQUEST_SENT) return EINVAL;
   struct cm_id *peer = find(CM_ID, id->peer);
-  if (id->state == ESTABLISHED && peer != NULL) {
+  if (id->state == ESTABLISHED && (peer == NULL || is_cut_off(id))) {
+    part(id);
+    time_out(id, EVENT_DISCONNECTED);
+  } else if (id->state == ESTABLISHED) {
     id->state = DISCONNECT_SENT;
     tell(peer, DISCONNECT_RECEIVED, EVENT_DISCONNECTED);
   } else if (id->state == DISCONNECT_RECEIVED) hang_up(id);
@@ -120,7 +140,7 @@ int cm_disconnect(struct cm_id *id, const void *in) {
 void hang_up(struct cm_id *id) {
   enum cm_state state = id->state;
   struct cm_id *peer = part(id);
-  if (peer == NULL) return;
+  if (peer == NULL || (state == ESTABLISHED && is_cut_off(id))) return;
   if (state < ESTABLISHED) reject(peer, state == REQUEST_SENT ? REJECT_TIMEOUT : REJECT_CONSUMER, "", 0);
   else if (state != DISCONNECT_SENT) tell(peer, ENDED, EVENT_DISCONNECTED);
 }
@@ -140,7 +160,7 @@ int cm_qp_attributes(struct cm_id *id, const void *bytes) {
     out->qp_attr_mask = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
                         IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
     out->ah_attr = (struct ib_uverbs_ah_attr){
-      .grh = {.sgid_index = gid_index_for(&id->local), .hop_limit = 64, .traffic_class = id->tos},
+      .grh = {.sgid_index = gid_index_for(&id->local) % GIDS, .hop_limit = 64, .traffic_class = id->tos},
       .is_global = 1, .port_num = 1,
     };
     memcpy(out->ah_attr.grh.dgid, &gids[gid_index_for(&id->remote)], sizeof out->ah_attr.grh.dgid);

@@ -12,10 +12,14 @@ void raise_cm_event(struct cm_id *id, struct rdma_ucm_event_resp event) {
   if (event.uid != 0) raise_event(&id->events, &event, sizeof event);
 }
 
-// Loopback addresses lead to the card too.
+// The index in `gids` of an address of the lab's devices, or -1. Loopback addresses lead to the first.
 int gid_index_for(const struct sockaddr_in6 *address) {
-  return !is_loopback(address) ? gid_index_of(address) : address->sin6_family == AF_INET ? 3 : 5;
+  int index = !is_loopback(address) ? gid_index_of(address) : address->sin6_family == AF_INET ? 3 : 5;
+  return index < devices * GIDS ? index : -1;
 }
+
+// The device of an id that has an address.
+int device_of(const struct cm_id *id) { return gid_index_for(&id->local) / GIDS; }
 
 static bool covers(const struct cm_id *id, const struct sockaddr_in6 *address) {
   const struct sockaddr_in6 *local = &id->local;
@@ -74,7 +78,8 @@ static int resolve_address(struct cm_id *id, const void *bytes) {
   int error = id->state == IDLE ? bind_to(id, &source) : 0;
   if (error) return error;
   if (id->state != BOUND || id->local.sin6_family != family) return EINVAL;
-  if (gid_index_for(&in->dst_addr) < 0) {
+  int index = gid_index_for(&in->dst_addr);
+  if (index < 0 || (!is_wildcard(&id->local) && index / GIDS != device_of(id))) {
     raise_cm_event(id, (struct rdma_ucm_event_resp){.event = EVENT_ADDR_ERROR, .status = -EHOSTUNREACH});
     return 0;
   }
@@ -102,7 +107,7 @@ static int query_route(struct cm_id *id, const void *in) {
   *out = (struct rdma_ucm_query_route_resp){.src_addr = id->local, .dst_addr = id->remote, .ibdev_index = UINT32_MAX};
   bool resolved = id->state >= ADDRESS_RESOLVED;
   if (!resolved && (id->state == IDLE || gid_index_of(&id->local) < 0)) return 0;
-  out->node_guid = htobe64(NODE_GUID);
+  out->node_guid = htobe64(NODE_GUID(device_of(id)));
   out->port_num = 1;
   out->num_paths = id->state >= ROUTE_RESOLVED;
   struct ib_user_path_rec *path = out->ib_route;

@@ -5,12 +5,13 @@
 
 enum cm_event {
   EVENT_ADDR_RESOLVED = 0, EVENT_ADDR_ERROR = 1, EVENT_ROUTE_RESOLVED = 2, EVENT_CONNECT_REQUEST = 4,
-  EVENT_CONNECT_RESPONSE = 5, EVENT_REJECTED = 8, EVENT_ESTABLISHED = 9, EVENT_DISCONNECTED = 10,
+  EVENT_CONNECT_RESPONSE = 5, EVENT_UNREACHABLE = 7, EVENT_REJECTED = 8, EVENT_ESTABLISHED = 9, EVENT_DISCONNECTED = 10,
 };
 
 // cm-ids.c
 struct cm_id *find_listener(const struct sockaddr_in6 *);
 int gid_index_for(const struct sockaddr_in6 *);
+int device_of(const struct cm_id *);
 void raise_cm_event(struct cm_id *, struct rdma_ucm_event_resp);
 
 // cm-connections.c

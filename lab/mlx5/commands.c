@@ -43,9 +43,10 @@ void *map_device(size_t length, off_t offset) {
 }
 
 static int query_device(struct command *command) {
+  __be64 guid = htobe64(NODE_GUID(command->device->device));
   struct ib_uverbs_ex_query_device_resp answer = {
     .base = {
-      .node_guid = htobe64(NODE_GUID), .sys_image_guid = htobe64(NODE_GUID), .vendor_id = 0x02c9,
+      .node_guid = guid, .sys_image_guid = guid, .vendor_id = 0x02c9,
       .vendor_part_id = 4125, .max_mr_size = UINT64_MAX, .page_size_cap = ~0xfffull,
       .device_cap_flags = IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN, .atomic_cap = IBV_ATOMIC_HCA,
       .max_qp = USABLE_OBJECTS, .max_cq = USABLE_OBJECTS, .max_mr = USABLE_OBJECTS, .max_pd = USABLE_OBJECTS,
@@ -93,7 +94,8 @@ static int create_ah(struct command *command) {
   const struct ib_uverbs_create_ah *in = command->in;
   struct object *pd = find_in(command->device, PD, in->pd_handle);
   if (pd == NULL) return EINVAL;
-  int error = check_path(in->attr.is_global, in->attr.port_num, in->attr.grh.sgid_index, in->attr.grh.dgid);
+  const struct ib_uverbs_ah_attr *path = &in->attr;
+  int error = check_path(command->device->device, path->is_global, path->port_num, path->grh.sgid_index, path->grh.dgid);
   if (error) return error;
   struct ah *ah = create(AH, pd->parent);
   if (ah == NULL) return ENOMEM;

@@ -1,15 +1,15 @@
 // The functions of libc through which rdma-core would reach the kernel. Other uses of them pass through.
 #undef _FORTIFY_SOURCE
 #include "card.h"
+#include <dirent.h>
 #include <dlfcn.h>
+#include <limits.h>
 #include <linux/netlink.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#define VERBS_NODE "/dev/infiniband/uverbs0"
 #define CM_NODE "/dev/infiniband/rdma_cm"
 
 #define REAL(name) ({                                \
@@ -23,13 +23,27 @@ static int fail(int error) {
   return -1;
 }
 
-static bool is_path(const char *volatile path, const char *node) { return path != NULL && strcmp(path, node) == 0; }
+static bool starts_with(const char *volatile path, const char *start) {
+  return path != NULL && strncmp(path, start, strlen(start)) == 0;
+}
 
-static int open_node(enum role role) {
+// The kernel's files for RDMA are those in the card's folder, whatever devices the machine has.
+static const char *redirect(const char *path, char buffer[PATH_MAX]) {
+  bool is_ours = starts_with(path, "/sys/class/infiniband") || starts_with(path, "/sys/class/misc/rdma_cm") ||
+                 starts_with(path, "/dev/infiniband") || starts_with(path, "/run/ibacm");
+  return is_ours ? in_folder(path, buffer, PATH_MAX) : path;
+}
+
+static bool is_node(const char *path) {
+  return (starts_with(path, CM_NODE) || starts_with(path, "/dev/infiniband/uverbs")) && access(path, F_OK) == 0;
+}
+
+static int open_node(const char *path) {
   int error = attach();
   if (error) return fail(error);
   lock_card();
-  struct descriptor *descriptor = open_descriptor(role);
+  struct descriptor *descriptor = open_descriptor(strcmp(path, CM_NODE) == 0 ? CM_CHANNEL : VERBS_DEVICE);
+  if (descriptor != NULL) descriptor->device = starts_with(path, "/dev/infiniband/uverbs1");
   unlock_card();
   return descriptor == NULL ? -1 : descriptor->fd;
 }
@@ -51,17 +65,28 @@ static const struct sockaddr *on_loopback(const struct sockaddr *address, sockle
 #pragma GCC visibility push(default)
 
 int open(const char *path, int flags, ...) {
-  if (is_path(path, VERBS_NODE)) return open_node(VERBS_DEVICE);
-  if (is_path(path, CM_NODE)) return open_node(CM_CHANNEL);
+  if (is_node(path)) return open_node(path);
   va_list rest;
   va_start(rest, flags);
   mode_t mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;
   va_end(rest);
-  return REAL(open)(path, flags, mode);
+  char buffer[PATH_MAX];
+  return REAL(open)(redirect(path, buffer), flags, mode);
+}
+
+DIR *opendir(const char *path) {
+  char buffer[PATH_MAX];
+  return REAL(opendir)(redirect(path, buffer));
+}
+
+int access(const char *path, int mode) {
+  char buffer[PATH_MAX];
+  return REAL(access)(redirect(path, buffer), mode);
 }
 
 int stat(const char *path, struct stat *status) {
-  return REAL(stat)(is_path(path, VERBS_NODE) || is_path(path, CM_NODE) ? "/dev/null" : path, status);
+  char buffer[PATH_MAX];
+  return REAL(stat)(is_node(path) ? "/dev/null" : redirect(path, buffer), status);
 }
 
 int fstat(int fd, struct stat *status) {
@@ -122,9 +147,7 @@ int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size) {
   if (size == sizeof ibacm && address.__sockaddr__->sa_family == AF_UNIX &&
       strncmp(address.__sockaddr_un__->sun_path, ibacm.sun_path, sizeof ibacm.sun_path) == 0) {
     struct sockaddr_un ours = {AF_UNIX, ""};
-    const char *folder = getenv("RDMAKIT_LAB_CARD");
-    size_t room = sizeof ours.sun_path;
-    if (folder == NULL || (size_t)snprintf(ours.sun_path, room, "%s%s", folder, ibacm.sun_path) >= room) return fail(ENOENT);
+    if (*in_folder(ibacm.sun_path, ours.sun_path, sizeof ours.sun_path) == 0) return fail(ENOENT);
     return REAL(connect)(fd, (struct sockaddr *)&ours, sizeof ours);
   }
   struct sockaddr_in6 copy;

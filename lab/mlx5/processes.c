@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 
 struct card *card;
+int devices;
 uint32_t self;
 struct traits traits;
 
@@ -15,6 +16,12 @@ uint64_t now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return time.tv_sec * 1000000000ull + time.tv_nsec;
+}
+
+// The path of a file in the card's folder, which is empty if there is no such folder.
+const char *in_folder(const char *path, char *buffer, size_t size) {
+  const char *folder = getenv("RDMAKIT_LAB_CARD");
+  return folder != NULL && (size_t)snprintf(buffer, size, "%s%s", folder, path) < size ? buffer : "";
 }
 
 // An errno alone would not tell the user that a real card could have done it.
@@ -62,9 +69,10 @@ void bury_the_dead(void) {
 static void forget_parent(void) { self = 0; }
 
 static int map_card(void) {
-  const char *folder = getenv("RDMAKIT_LAB_CARD"), *executes = getenv("RDMAKIT_LAB_CARD_EXECUTES");
+  const char *executes = getenv("RDMAKIT_LAB_CARD_EXECUTES");
   const char *launcher = getenv("RDMAKIT_LAB_LAUNCHER");
-  if (folder == NULL) return ENODEV;
+  char path[PATH_MAX];
+  devices = access(in_folder("/dev/infiniband/uverbs1", path, sizeof path), F_OK) == 0 ? 2 : 1;
   executes_at_poll = executes != NULL && strcmp(executes, "poll") == 0;
   const char *named = getenv("RDMAKIT_LAB_CARD_TRAITS") ?: "";
   traits = (struct traits){
@@ -73,9 +81,7 @@ static int map_card(void) {
   // Under Yama, this lets the launcher's other descendants reach our memory.
   if (launcher != NULL) prctl(PR_SET_PTRACER, atol(launcher));
 
-  char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s/state", folder);
-  int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  int fd = open(in_folder("/state", path, sizeof path), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (fd < 0) return errno;
   flock(fd, LOCK_EX);
   bool first = lseek(fd, 0, SEEK_END) == 0;
@@ -114,6 +120,7 @@ static int start_background(void) {
 }
 
 static int join(void) {
+  read_links();
   bury_the_dead();
   uint32_t vacant = 1;
   while (vacant < MAX_PROCESSES && card->processes[vacant].pid != 0) vacant++;

@@ -30,7 +30,7 @@ int create_qp(struct command *command) {
   *qp = (struct qp){
     qp->object, {device->async_events, .user_handle = in->user_handle},
     .pd = in->pd_handle, .send_cq = in->send_cq_handle, .receive_cq = in->recv_cq_handle,
-    .srq = in->is_srq ? in->srq_handle : 0, .type = in->qp_type, .user_index = driver->uidx,
+    .srq = in->is_srq ? in->srq_handle : 0, .type = in->qp_type, .user_index = driver->uidx, .device = device->device,
     .scatters_to_cqe = in->qp_type != IBV_QPT_UD && (driver->flags & MLX5_QP_FLAG_SCATTER_CQE),
     .receives = {driver->buf_addr, driver->db_addr, driver->rq_wqe_count, stride, 0},
     .send_ring = driver->buf_addr + (uint64_t)driver->rq_wqe_count * stride, .send_blocks = driver->sq_wqe_count,
@@ -102,13 +102,14 @@ static bool is_allowed(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_q
   return (mask & needed) == needed && !(mask & ~(needed | optional | IBV_QP_STATE));
 }
 
-static int check_values(const struct ib_uverbs_modify_qp *in) {
+static int check_values(const struct qp *qp, const struct ib_uverbs_modify_qp *in) {
   uint32_t mask = in->attr_mask;
   if (((mask & IBV_QP_PORT) && in->port_num != 1) || ((mask & IBV_QP_PKEY_INDEX) && in->pkey_index != 0) ||
       ((mask & IBV_QP_PATH_MTU) && (in->path_mtu < IBV_MTU_256 || in->path_mtu > IBV_MTU_4096)) ||
       ((mask & IBV_QP_MAX_QP_RD_ATOMIC) && in->max_rd_atomic > MAX_READS) ||
       ((mask & IBV_QP_MAX_DEST_RD_ATOMIC) && in->max_dest_rd_atomic > MAX_READS)) return EINVAL;
-  return mask & IBV_QP_AV ? check_path(in->dest.is_global, in->dest.port_num, in->dest.sgid_index, in->dest.dgid) : 0;
+  if (!(mask & IBV_QP_AV)) return 0;
+  return check_path(qp->device, in->dest.is_global, in->dest.port_num, in->dest.sgid_index, in->dest.dgid);
 }
 
 int modify_qp(struct command *command) {
@@ -119,7 +120,7 @@ int modify_qp(struct command *command) {
   if (in->attr_mask & IBV_QP_RATE_LIMIT) return unsupported("rate limits");
   struct ib_uverbs_query_qp_resp *attributes = &qp->attributes;
   enum ibv_qp_state state = in->attr_mask & IBV_QP_STATE ? in->qp_state : attributes->qp_state;
-  int error = is_allowed(qp->type, attributes->qp_state, state, in->attr_mask) ? check_values(in) : EINVAL;
+  int error = is_allowed(qp->type, attributes->qp_state, state, in->attr_mask) ? check_values(qp, in) : EINVAL;
   if (error) return error;
 
 #define TAKE(flag, field) if (in->attr_mask & IBV_QP_##flag) attributes->field = in->field

@@ -36,7 +36,8 @@ static bool gather(const struct qp *qp, const char *next, const char *end, uint3
 
 static struct qp *find_responder(const struct qp *qp, uint32_t number) {
   struct qp *peer = find(QP, number);
-  if (peer == NULL || peer->type != qp->type || !is_alive(peer->object.process)) return NULL;
+  if (peer == NULL || peer->device != qp->device || card->is_cut[qp->device]) return NULL;
+  if (peer->type != qp->type || !is_alive(peer->object.process)) return NULL;
   return peer->attributes.qp_state >= IBV_QPS_RTR && peer->attributes.qp_state != IBV_QPS_ERR ? peer : NULL;
 }
 
@@ -45,7 +46,7 @@ static int send_datagram(const struct qp *qp, const struct mlx5_wqe_av *path, st
   if (length > PORT_MTU) return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
   struct qp *peer = find_responder(qp, be32toh(path->dqp_dct) & 0xffffff);
   if (peer == NULL || peer->attributes.qkey != (qkey & OWN_QKEY ? qp->attributes.qkey : qkey)) return SUCCESS;
-  write_routing_header(message->data.pieces[0].iov_base, path, length);
+  write_routing_header(message->data.pieces[0].iov_base, qp->device, path, length);
   respond(peer, message);
   return SUCCESS;
 }

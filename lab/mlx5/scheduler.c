@@ -11,7 +11,7 @@
 // Nanoseconds between the background thread's rounds. It keeps out of the way of a program that is being timed.
 #define SHORT_TICK 100000 // while requests wait for it
 #define LONG_TICK 1000000 // while it only looks for late armings
-#define NAP 20000000      // after IDLE_TICKS with no work. It still looks for dead processes
+#define NAP 20000000      // after IDLE_TICKS with no work. It still looks for dead processes and cut links
 #define IDLE_TICKS 20
 
 bool executes_at_poll;
@@ -64,6 +64,7 @@ void run_background(void) {
     run_busy_qps();
     sweep(&process->watched_cqs, CQ);
     if (now() >= next_burial) {
+      read_links();
       bury_the_dead();
       next_burial = now() + NAP;
     }

@@ -5,7 +5,6 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { runLab } from "../../lab/mod.ts";
 import { siwModule } from "../../lab/siw.ts";
 
 const root = mkdtempSync(join(tmpdir(), "rdmakit-"));
@@ -25,9 +24,4 @@ test("a kernel that has Soft-iWARP needs no build", async () => {
 
 test("a kernel that has neither Soft-iWARP nor Debian's headers is named, with what to do", async () => {
   await assert.rejects(siwFor("1.1", ""), /Cannot build Soft-iWARP for Linux 1\.1: .*headers.*--kernel/);
-});
-
-test("a number of cards that cannot be had is refused", async () => {
-  for (const cards of [0, 1.5, 3]) await assert.rejects(runLab(["true"], { cards }), /1 to 2 cards/);
-  await assert.rejects(runLab(["true"], { cards: 2, provider: "mlx5" }), /Leave out --cards/);
 });

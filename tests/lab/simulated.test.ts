@@ -66,23 +66,22 @@ test("the time limit, the command's end and a killed launcher each leave nothing
   await Promise.all([late, early, launcher].map(({ stdout }) => gone(stdout)));
 });
 
-test("options of a virtual machine, and an unknown command, are refused by name", async () => {
-  for (
-    const words of [["--hosts", "2"], ["--cpus", "1"], ["--cards", "2"], ["--memory", "1G"], [
-      "--kernel",
-      "k",
-    ], [
-      "--accel",
-      "tcg",
-    ]]
-  ) {
-    const { code, stderr } = await lab([...words, "--", "true"]).finished;
-    assert.equal(code, 2);
-    assert.match(
-      stderr,
-      new RegExp(`^rdmakit: The simulated card .* Leave out ${words[0]} or --provider\n$`),
-    );
-  }
+test("flags that would have no effect, and an unknown command, are refused by name", async () => {
+  const refusals = {
+    "--hosts 2": /mlx5 does not take --hosts: .* one host/,
+    "--cpus 1": /mlx5 does not take --cpus: .* no virtual machine/,
+    "--accel tcg": /mlx5 does not take --accel/,
+    "--cards 3": /--cards.* 1 to 2/,
+    "-e ABSENT": /ABSENT is not set/,
+    "-e A=1 -e A=2": /A already has another value/,
+  };
+  await Promise.all(
+    Object.entries(refusals).map(async ([line, message]) => {
+      const { code, stderr } = await lab([...line.split(" "), "--", "true"]).finished;
+      assert.equal(code, 2);
+      assert.match(stderr, message);
+    }),
+  );
   const { code, stderr } = await lab(["--", "no-such-command"]).finished;
   assert.deepEqual([code, stderr], [127, "no-such-command: command not found\n"]);
 });

@@ -11,7 +11,6 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import process from "node:process";
 import { after, test } from "node:test";
 import fc from "fast-check";
 import { runLab } from "../../lab/mod.ts";
@@ -128,12 +127,6 @@ test("a kernel that cannot be used is named, with what is wrong", async () => {
   mkdirSync(join(kernel, "lib/modules/1.0"), { recursive: true });
   writeFileSync(join(kernel, "lib/modules/1.0/modules.dep"), "");
   await assert.rejects(attempt(join(kernel, "boot/vmlinuz-1.0")), /Linux 1\.0: it has no virtio_pci module/);
-});
-
-test("a request that makes no sense is refused before anything boots", async () => {
-  await assert.rejects(runLab([]), TypeError);
-  await assert.rejects(runLab(["true"], { hosts: 0 }), RangeError);
-  assert.deepEqual(childrenOf(process.pid), []);
 });
 
 test("any word survives the guest's shell", async () => {

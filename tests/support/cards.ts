@@ -1,6 +1,8 @@
 // Simulated cards with traits, for a test that runs a child on one, and memory like a GPU's.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
 import { libc } from "../../ffi/runtime/library.ts";
@@ -10,9 +12,11 @@ import type { Access, ProtectionDomain } from "../../verbs/mod.ts";
 import { type Child, type Outcome, scriptCommand, start } from "./process.ts";
 
 /** A fresh card. With `lockedMemory`, a multiple of 1,024 bytes, its children must fit in that, root or not. */
-export async function cardWith(options: { traits?: CardTrait[]; lockedMemory?: number }) {
-  const { traits = [], lockedMemory } = options, limited = lockedMemory !== undefined;
+export async function cardWith(options: { cards?: number; traits?: CardTrait[]; lockedMemory?: number }) {
+  const { cards, traits = [], lockedMemory } = options;
+  const limited = lockedMemory !== undefined;
   const card = await simulatedCard({
+    cards,
     executes: "poll",
     preload: "",
     traits: limited ? [...traits, "pinning"] : traits,
@@ -34,6 +38,23 @@ export async function cardWith(options: { traits?: CardTrait[]; lockedMemory?: n
       return startOnCard(script, args, timeout).finished;
     },
   };
+}
+
+/**
+ * Has a simulated device's link lose everything from now on, with no event at either end, until `restore()` or the
+ * end of a `using`. `env` is that of the card, if it is not this process's.
+ */
+export function cutLink(device: string, env = process.env) {
+  const file = join(env.RDMAKIT_LAB_CARD!, "cut", device);
+  // The card looks at its links every 20 ms, and whenever a process opens it.
+  const takeEffect = () => execFileSync("ibv_devinfo", ["-d", device], { env: { ...process.env, ...env } });
+  function restore(): void {
+    rmSync(file, { force: true });
+    takeEffect();
+  }
+  writeFileSync(file, "");
+  takeEffect();
+  return { restore, [Symbol.dispose]: restore };
 }
 
 const memfdCreate = libc.bind("memfd_create", ["pointer", "u32"], "i32");

@@ -67,7 +67,7 @@ export const address6: string = env.RDMAKIT_LAB_ADDRESS6 ?? ownAddress("IPv6") ?
 export const peerAddress: string = env.RDMAKIT_LAB_PEER ?? address;
 export const peerAddress6: string = env.RDMAKIT_LAB_PEER6 ?? address6;
 
-/** This host's other card, in the groups `rails` and `siwpair`. */
+/** This host's other card, in the groups `mlx5rails`, `rails` and `siwpair`. */
 export const secondCard = env.RDMAKIT_LAB_SECOND_DEVICE === undefined ? undefined : {
   deviceName: env.RDMAKIT_LAB_SECOND_DEVICE,
   interfaceName: env.RDMAKIT_LAB_SECOND_INTERFACE!,
