@@ -1,14 +1,13 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync, symlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { test } from "node:test";
 import { root } from "../support/environment.ts";
 import { checkoutFiles, scratchFolder, writeFiles } from "../support/package.ts";
 import { output, runCli, runtimePath } from "../support/process.ts";
-import { fileNameOf } from "../support/readme.ts";
+import { FENCE, fileNameOf, manualPages, manualPrograms } from "../support/readme.ts";
 
-const FENCE = /^( *)```(\w*).*\n([^]*?)^\1```$/gm;
-const pages = ["README.md", "CHANGELOG.md", ...checkoutFiles("docs", ".md")];
+const pages = manualPages();
 
 const read = (path: string) => readFileSync(join(root, path), "utf8");
 const prose = (page: string) => read(page).replace(FENCE, "");
@@ -20,18 +19,13 @@ function anchors(page: string) {
   );
 }
 
-test("every TypeScript sample type-checks as a whole module", async () => {
-  const samples = pages.flatMap((page) => {
-    const text = read(page);
-    return [...text.matchAll(FENCE)].filter((match) => /^(ts|typescript)$/.test(match[2])).map((match) => {
-      // The blank lines make an error's line number that of the page.
-      const line = text.slice(0, match.index).split("\n").length;
-      return [
-        `${page}/${fileNameOf(match[3]) ?? `${line}.ts`}`,
-        `${"\n".repeat(line)}${match[3]}export {};\n`,
-      ];
-    });
-  });
+/** Checks each as a whole module, against today's code. */
+async function typeCheck(programs: ReturnType<typeof manualPrograms>) {
+  // The blank lines make an error's line number that of the page.
+  const samples = programs.map(({ page, line, text }) => [
+    `${page}/${fileNameOf(text) ?? `${line}.ts`}`,
+    `${"\n".repeat(line)}${text}export {};\n`,
+  ]);
   assert.ok(samples.length > 0);
   const names = Object.entries(JSON.parse(read("deno.json")).imports);
   const imports = Object.fromEntries(names.map(([name, path]) => [name, join(root, path)]));
@@ -41,6 +35,18 @@ test("every TypeScript sample type-checks as a whole module", async () => {
   });
   symlinkSync(join(root, "node_modules"), join(cwd, "node_modules"));
   await output(runtimePath("deno"), ["check", "--quiet", ...samples.map(([name]) => name)], { cwd });
+}
+
+test("every TypeScript sample type-checks as a whole module", () => typeCheck(manualPrograms()));
+
+test("so does each of the last release's, unless the changelog has <!-- breaks VERSION PAGE:LINE -->", async () => {
+  const [record] = checkoutFiles("tests/package/releases", ".md");
+  const programs = [...read(record).matchAll(/^## (.*):(\d+)\n\n```ts\n([^]*?)^```$/gm)]
+    .map(([, page, line, text]) => ({ name: `${page}:${line}`, page, line: Number(line), text }));
+  const broken = [...read("CHANGELOG.md").matchAll(/<!--\s+breaks\s+(\S+)([^>]*)-->/g)]
+    .flatMap(([, version, names]) => version === basename(record, ".md") ? names.trim().split(/\s+/) : []);
+  assert.deepEqual(broken.filter((name) => !programs.some((program) => program.name === name)), []);
+  await typeCheck(programs.filter(({ name }) => !broken.includes(name)));
 });
 
 test("every relative link leads to a file, and to a heading if it names one", () => {

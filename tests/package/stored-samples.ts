@@ -1,5 +1,5 @@
 // Has today's code write one of each thing that users store. It runs on the strict stand-in and beside a script that
-// plays perftest, so the figures mean nothing. Run as a program, it prints a release's file for releases/.
+// plays perftest, so the figures mean nothing.
 
 import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
@@ -60,11 +60,4 @@ export function writeSamples(): Record<string, unknown> {
     printed("run", "-A", "cli/main.ts", "bench", "--json", ...options.split(" ")),
   ]);
   return { ...printed("eval", program), ...Object.fromEntries(reports) };
-}
-
-if (import.meta.main) {
-  const lines = Object.entries(writeSamples()).map(([name, sample]) =>
-    `  "${name}": ${JSON.stringify(sample)}`
-  );
-  console.log(`{\n${lines.join(",\n")}\n}`);
 }

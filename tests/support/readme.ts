@@ -3,14 +3,32 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { root } from "./environment.ts";
+import { checkoutFiles } from "./package.ts";
 
 const read = (name: string) => readFileSync(join(root, name), "utf8");
+
+/** A block of code: its indentation, its language and its text. */
+export const FENCE = /^( *)```(\w*).*\n([^]*?)^\1```$/gm;
+
+/** Every page of the manual. */
+export function manualPages(): string[] {
+  return ["README.md", "CHANGELOG.md", ...checkoutFiles("docs", ".md")];
+}
+
+/** The TypeScript blocks of some pages, each with the line of its fence. */
+export function manualPrograms(pages = manualPages()): { page: string; line: number; text: string }[] {
+  return pages.flatMap((page) => {
+    const whole = read(page);
+    return [...whole.matchAll(FENCE)].filter((match) => /^(ts|typescript)$/.test(match[2]))
+      .map((match) => ({ page, line: whole.slice(0, match.index).split("\n").length, text: match[3] }));
+  });
+}
 
 /** A page's TypeScript blocks, importing this checkout. */
 function programsOf(page: string): string[] {
   const { imports } = JSON.parse(read("deno.json"));
-  return [...read(page).matchAll(/^```ts\n(.*?)^```/gms)].map(([, program]) =>
-    program.replace(/"(rdmakit[^"]*)"/g, (_, name) => JSON.stringify(join(root, imports[name])))
+  return manualPrograms([page]).map(({ text }) =>
+    text.replace(/"(rdmakit[^"]*)"/g, (_, name) => JSON.stringify(join(root, imports[name])))
   );
 }
 
