@@ -1,7 +1,7 @@
-// Imports point to earlier folders only, and a protocol stands on nothing that a user could not import.
+// Imports point to earlier folders only, and a protocol stands only on the public names, util/ and the kit.
 
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { root } from "../support/environment.ts";
@@ -12,6 +12,7 @@ const ORDER = [
   "verbs",
   "cm",
   "connection",
+  "protocols/kit",
   "protocols",
   "adapters",
   "capture diagnostics",
@@ -21,10 +22,10 @@ const ORDER = [
   "cli",
 ];
 
-const placeOf = (path) => path.split("/")[0];
+const placeOf = (path) => path.startsWith("protocols/kit/") ? "protocols/kit" : path.split("/")[0];
 const rankOf = (path) => ORDER.findIndex((row) => row.split(" ").includes(placeOf(path)));
 
-const imports = ORDER.flatMap((row) => row.split(" ")).filter((place) => existsSync(join(root, place)))
+const imports = ORDER.flatMap((row) => row.split(" ")).filter((place) => place !== "protocols/kit")
   .flatMap((place) =>
     place.endsWith(".ts")
       ? place
@@ -52,9 +53,12 @@ test("imports point to earlier folders only", () => {
   assertNone(({ file, target, local }) => local && (rankOf(target) < 0 || rankOf(target) > rankOf(file)));
 });
 
-test("protocols use only util/ and the public names", () => {
-  const allowed = /^(util\/|protocols\/|(verbs|cm|connection)\/mod\.ts$)/;
-  assertNone(({ file, target, local }) => placeOf(file) === "protocols" && local && !allowed.test(target));
+test("a protocol uses only its own files, the public names, util/ and the kit", () => {
+  const shared = /^(util\/|protocols\/kit\/|(verbs|cm|connection)\/mod\.ts$)/;
+  assertNone(({ file, target, local }) => {
+    const [folder] = /^protocols\/(?!kit\/)[^/]+\//.exec(file) ?? [];
+    return folder !== undefined && local && !target.startsWith(folder) && !shared.test(target);
+  });
 });
 
 test("the root imports no node: module, since each adds milliseconds to every start", () => {
