@@ -3,11 +3,9 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
-import { address, collectGarbage, deviceName, inLab } from "../support/environment.ts";
+import { address, collectGarbage, deviceName, onlyInLab } from "../support/environment.ts";
 
-const skip = !inLab;
-
-test("a guest's GIDs are link-local, IPv4 and IPv6, in that order", { skip }, () => {
+test("a guest's GIDs are link-local, IPv4 and IPv6, in that order", onlyInLab, () => {
   const gid = (index: number) =>
     readFileSync(`/sys/class/infiniband/${deviceName}/ports/1/gids/${index}`, "utf8").trim();
   assert.equal(address, "192.0.2.1");
@@ -16,7 +14,7 @@ test("a guest's GIDs are link-local, IPv4 and IPv6, in that order", { skip }, ()
   assert.match(gid(2), /^fd00:.*:0001$/);
 });
 
-test("a guest can write to its temporary and home folders", { skip }, () => {
+test("a guest can write to its temporary and home folders", onlyInLab, () => {
   for (const parent of [tmpdir(), homedir()]) {
     const folder = mkdtempSync(join(parent, "rdmakit-"));
     writeFileSync(join(folder, "file"), "kept");

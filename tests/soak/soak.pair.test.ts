@@ -27,7 +27,8 @@ const campaign = new Campaign();
 after(() => campaign.reset());
 
 for (const [index, fault] of FAULT_NAMES.entries()) {
-  test(CLAIMS[fault], { timeout: 240_000, skip: abridged && !ALWAYS.includes(fault) }, async () => {
+  const skip = abridged && !ALWAYS.includes(fault) && "it needs --whole";
+  test(CLAIMS[fault], { timeout: 240_000, skip }, async () => {
     try {
       await campaign.round({ fault, seed: index, victim: index % 2, duration: 400 });
     } catch (error) {

@@ -42,6 +42,9 @@ export const notInGuests = { skip: abridged && !onIwarp && "it runs on the simul
 /** Options of a test that needs what the simulated card lacks, such as `rdma resource` or a datagram id. */
 export const needsKernel = { skip: onSimulatedCard && "it needs a real kernel" };
 
+/** Options of a test that counts on the lab's own device, addresses or rights. */
+export const onlyInLab = { skip: !inLab && "it needs a guest of the lab" };
+
 /** Options of a test that needs what iWARP lacks. With `retries`, a message waits for a buffer and a refusal has a status. */
 export function needs(
   feature: "immediate data" | "atomics" | "datagrams" | "retries",
