@@ -2,12 +2,16 @@
 //
 //   page_cache.ts serve PORT
 //   page_cache.ts fetch PORT HOST PAGE...
+//
+// Both need the same RDMAKIT_SECRET in their environment.
 import process from "node:process";
 import { allocateMemory } from "rdmakit";
 import { connectTransfer, listenTransfer } from "rdmakit/transfer";
 
-const PAGE = 4096, PAGES = 1024;
+const PAGE = 4096;
+const PAGES = 1024;
 const [role, port, hostname, ...wanted] = process.argv.slice(2);
+const secret = process.env.RDMAKIT_SECRET;
 
 if (role === "serve") {
   const cache = allocateMemory(PAGES * PAGE);
@@ -15,10 +19,10 @@ if (role === "serve") {
     new TextEncoder().encodeInto(`This is page ${page}`, cache.view(page * PAGE, PAGE));
   }
   // The server keeps the process alive.
-  listenTransfer({ port: Number(port) }).publish("pages", cache);
+  listenTransfer({ port: Number(port), secret }).publish("pages", cache);
   console.log(`Serving ${PAGES} pages on port ${port}`);
 } else {
-  await using peer = await connectTransfer({ hostname, port: Number(port) });
+  await using peer = await connectTransfer({ hostname, port: Number(port), secret });
   using local = peer.register(new Uint8Array(wanted.length * PAGE));
   using pages = await peer.open("pages");
   await pages.read(

@@ -8,12 +8,18 @@ const BLOCKS_IN_A_CALL = 65_536;
 
 /** Opens one end of transfer-bw. It uses every card, unless the user has chosen one for this end. */
 export function openTransfer(setting: Setting): Trial {
-  const { job, role, card, slots, watchdog, owned } = setting,
-    memory = owned.use(allocateMemory(slots.length));
+  const { job, role, card, slots, watchdog, owned } = setting;
+  const memory = owned.use(allocateMemory(slots.length));
   const hostname = role === "server" ? listenAddress(setting) : "";
   const server = role === "server"
     ? owned.use(
-      listenTransfer({ hostname: card.chosen ? hostname : undefined, port: 0, tos: job.tos || undefined }),
+      // Its memory holds only the test's pattern, and nobody can write to it.
+      listenTransfer({
+        hostname: card.chosen ? hostname : undefined,
+        port: 0,
+        tos: job.tos || undefined,
+        allow: () => true,
+      }),
     )
     : undefined;
   server?.publish("slots", memory);
@@ -26,7 +32,8 @@ export function openTransfer(setting: Setting): Trial {
       const peer = owned.use(
         await connectTransfer({ ...routeTo(offer, setting), rails: card.chosen ? [] : undefined }),
       );
-      const local = peer.register(memory), remote = await peer.open("slots");
+      const local = peer.register(memory);
+      const remote = await peer.open("slots");
       const options = { onProgress: () => void watchdog.progress++ };
       read = async ({ first, count }) => {
         for (let done = 0; done < count; done += BLOCKS_IN_A_CALL) {

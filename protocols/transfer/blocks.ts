@@ -34,14 +34,9 @@ function refuse(block: Block, index: number, sizes: { local: number; remote: num
   const [local, remote, length] = (["localOffset", "remoteOffset", "length"] as const).map((field) =>
     checkInteger(`${name}.${field}`, block[field], 0, Number.MAX_SAFE_INTEGER)
   );
-  const [side, offset] = length > sizes.local - local
-    ? ["local", local] as const
-    : ["remote", remote] as const;
-  throw new RangeError(
-    `${name} has ${length} bytes at offset ${offset}, which do not fit in the ${
-      sizes[side]
-    } bytes of the ${side} memory`,
-  );
+  const side = length > sizes.local - local ? "local" : "remote";
+  const what = `${name} has ${length} bytes at offset ${side === "local" ? local : remote}`;
+  throw new RangeError(`${what}, which do not fit in the ${sizes[side]} bytes of the ${side} memory`);
 }
 
 /** The array of an earlier long list. Fresh pages would cost more than filling them does. */
@@ -64,8 +59,13 @@ export class BlockList {
 
   constructor(blocks: readonly Block[], sizes: { local: number; remote: number }) {
     if (!Array.isArray(blocks)) throw new TypeError(`blocks must be an array, not ${describe(blocks)}`);
-    const count = blocks.length, numbers = numbersFor(3 * count), { local, remote } = sizes;
-    let at = 0, bytes = 0, localEnd = -1, remoteEnd = -1;
+    const count = blocks.length;
+    const numbers = numbersFor(3 * count);
+    const { local, remote } = sizes;
+    let at = 0;
+    let bytes = 0;
+    let localEnd = -1;
+    let remoteEnd = -1;
     for (let index = 0; index < count; index++) {
       const block: Block = blocks[index];
       if (block === null || block === undefined) refuse(block, index, sizes);
@@ -97,10 +97,17 @@ export class BlockList {
 
   /** Moves the front of `span` into `sink`, as at most `slices` slices of `bytes` in all. Returns how many it took. */
   cut(span: Span, sink: SliceSink, limits: { slices: number; bytes: number }): number {
-    const numbers = this.#numbers, { slices } = limits, wanted = Math.min(span.bytes, limits.bytes);
-    let at = 3 * span.index, { skip } = span, left = wanted, count = 0, remoteEnd = 0;
+    const numbers = this.#numbers;
+    const { slices } = limits;
+    const wanted = Math.min(span.bytes, limits.bytes);
+    let at = 3 * span.index;
+    let { skip } = span;
+    let left = wanted;
+    let count = 0;
+    let remoteEnd = 0;
     for (; left > 0 && count < slices; count++) {
-      const rest = numbers[at + 2] - skip, length = (rest < left ? rest : left) | 0;
+      const rest = numbers[at + 2] - skip;
+      const length = (rest < left ? rest : left) | 0;
       const remote = numbers[at + 1] + skip;
       sink.setLocal(count, numbers[at] + skip, length);
       sink.setRemote(count, remote);

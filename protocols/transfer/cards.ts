@@ -1,6 +1,7 @@
 // Memory that is registered with several cards.
 import { describe } from "../../util/check.ts";
 import { RdmaError } from "../../util/error.ts";
+import { boolean, optional } from "../../util/options.ts";
 import {
   type Access,
   type Dmabuf,
@@ -20,6 +21,9 @@ export interface ForeignMemory {
 
 /** What can be published or registered. The processor never touches the last two kinds. */
 export type MemorySource = Memory | ArrayBufferLike | ArrayBufferView | Dmabuf | ForeignMemory;
+
+/** @internal The options that publishing and registering have in common. */
+export const MEMORY = { onDemand: optional(boolean), relaxedOrdering: optional(boolean) };
 
 /** @internal One protection domain on each card, opened at its first use. */
 export class Cards {
@@ -66,11 +70,8 @@ export class Cards {
 
 function register(pd: ProtectionDomain, source: MemorySource, access: Access): MemoryRegion {
   if (typeof source !== "object" || source === null) {
-    throw new TypeError(
-      `memory must be a Memory, a buffer, a view, { fd, length } or { address, length }, not ${
-        describe(source)
-      }`,
-    );
+    const kinds = "a Memory, a buffer, a view, { fd, length } or { address, length }";
+    throw new TypeError(`memory must be ${kinds}, not ${describe(source)}`);
   }
   if (source instanceof Memory) return pd.register(source, access);
   if ("fd" in source) return pd.registerDmabuf(source, access);
@@ -82,10 +83,10 @@ function register(pd: ProtectionDomain, source: MemorySource, access: Access): M
 export class Registration {
   readonly length: number;
   readonly #source: MemorySource;
-  readonly #access: (pd: ProtectionDomain) => Access;
+  readonly #access: Access;
   readonly #regions = new Map<ProtectionDomain, MemoryRegion>();
 
-  constructor(source: MemorySource, domains: ProtectionDomain[], access: (pd: ProtectionDomain) => Access) {
+  constructor(source: MemorySource, domains: ProtectionDomain[], access: Access) {
     if (domains.length === 0) {
       throw new RdmaError('Cannot register memory: no card has an address. Run "rdmakit doctor"', {
         code: "ENODEV",
@@ -114,8 +115,10 @@ export class Registration {
 
   /** It throws a TypeError if the memory has been closed. */
   on(pd: ProtectionDomain): MemoryRegion {
-    let region = this.#regions.get(pd);
-    if (!region?.isOpen) this.#regions.set(pd, region = register(pd, this.#source, this.#access(pd)));
+    const known = this.#regions.get(pd);
+    if (known?.isOpen) return known;
+    const region = register(pd, this.#source, this.#access);
+    this.#regions.set(pd, region);
     return region;
   }
 

@@ -1,59 +1,65 @@
-// The client's end of a rail's control connection. The server answers requests in order.
+// The client's end of a rail's control connection. The server answers in order, but for requests to its program, which have
+// a tag and a window of their own so that a slow program holds up no key.
 import type { Connection } from "../../connection/mod.ts";
 import { Fifo } from "../../util/fifo.ts";
-import {
-  type Answer,
-  decodeAnswer,
-  encodeMessage,
-  type Fields,
-  MAX_MESSAGE,
-  MAX_REQUESTS,
-  protocolError,
-  type Refusal,
-  type RequestType,
-} from "./format.ts";
+import { ignore } from "../../util/waiter.ts";
+import * as format from "./format.ts";
 
-/** The queues of both ends. iWARP ends a connection whose message finds no buffer, so there is one to spare. */
+/**
+ * The queues of both ends. One buffer is for a recall. iWARP ends a connection whose message finds none, so there is
+ * also one to spare.
+ */
 export const CONTROL_QUEUES = {
-  receives: { count: MAX_REQUESTS + 1, size: MAX_MESSAGE },
-  sendDepth: 2 * MAX_REQUESTS,
-  copyPoolSize: 4 * MAX_MESSAGE,
+  receives: { count: 2 * format.MAX_REQUESTS + 2, size: format.MAX_MESSAGE },
+  sendDepth: 4 * format.MAX_REQUESTS,
+  copyPoolSize: 4 * format.MAX_MESSAGE,
 } as const;
 
 interface Question {
-  type: RequestType;
-  message: Uint8Array;
+  type: format.RequestType;
+  fields: object;
+  body: Uint8Array | undefined;
   resolve(answer: unknown): void;
 }
 
 export class Control {
   readonly connection: Connection;
+  /** Hears of each publication whose key the server wants back. */
+  onRecall: (publication: string) => void = ignore;
   readonly #unsent = new Fifo<Question>();
   readonly #unanswered = new Fifo<Question>();
+  readonly #untagged = new Fifo<Question>();
+  readonly #tagged = new Map<number, Question>();
+  #tags = 0;
 
   constructor(connection: Connection) {
     this.connection = connection;
     connection.unref();
     connection.onMessage((message) => {
       using _ = message;
-      const question = this.#unanswered.first;
-      if (question === undefined) throw protocolError("answered a request that nobody made");
-      question.resolve(decodeAnswer(question.type, message.bytes));
-      this.#unanswered.shift();
+      const answer = format.decodeAnswer(this.#unanswered.first?.type, message.bytes);
+      if ("recall" in answer) {
+        this.ask("recalled", {});
+        return answer.recall.forEach(this.onRecall);
+      }
+      if ("tag" in answer) {
+        this.#tagged.get(answer.tag)?.resolve(answer.reply);
+        this.#tagged.delete(answer.tag);
+      } else this.#unanswered.shift()?.resolve(answer);
       // Its buffer is posted again by then.
       queueMicrotask(() => this.#send());
     });
   }
 
   /** Resolves to null if the connection ends first. */
-  ask<T extends RequestType>(
+  ask<T extends format.RequestType>(
     type: T,
-    fields: Fields<T>,
+    fields: Omit<format.Fields<T>, "tag">,
     body?: Uint8Array,
-  ): Promise<Answer<T> | Refusal | null> {
+  ): Promise<format.Answer<T> | format.Refusal | null> {
     if (!this.connection.isOpen) return Promise.resolve(null);
     return new Promise((resolve) => {
-      this.#unsent.push({ type, message: encodeMessage({ type, ...fields }, body), resolve });
+      (type === "request" ? this.#untagged : this.#unsent).push({ type, fields, body, resolve });
       this.#send();
     });
   }
@@ -62,18 +68,30 @@ export class Control {
     // An answer that has arrived still counts.
     if (this.connection.isOpen) this.connection.poll();
     this.connection.close();
-    for (const question of [...this.#unanswered.clear(), ...this.#unsent.clear()]) question.resolve(null);
+    const unsent = [...this.#unsent.clear(), ...this.#untagged.clear()];
+    for (const question of [...this.#unanswered.clear(), ...this.#tagged.values(), ...unsent]) {
+      question.resolve(null);
+    }
   }
 
   #send(): void {
     const { connection } = this;
     if (!connection.isOpen) return;
-    while (this.#unsent.length > 0 && this.#unanswered.length < MAX_REQUESTS) {
-      const question = this.#unsent.shift() as Question;
-      this.#unanswered.push(question);
-      connection.send(question.message).catch((error) => connection.fail(error));
+    while (this.#unsent.length > 0 && this.#unanswered.length < format.MAX_REQUESTS) {
+      this.#unanswered.push(this.#post(this.#unsent));
     }
-    if (this.#unanswered.length > 0) connection.ref();
+    while (this.#untagged.length > 0 && this.#tagged.size < format.MAX_REQUESTS) {
+      const tag = this.#tags++;
+      this.#tagged.set(tag, this.#post(this.#untagged, tag));
+    }
+    if (this.#unanswered.length + this.#tagged.size > 0) connection.ref();
     else connection.unref();
+  }
+
+  #post(from: Fifo<Question>, tag?: number): Question {
+    const question = from.shift() as Question;
+    const message = format.encodeMessage({ type: question.type, tag, ...question.fields }, question.body);
+    this.connection.send(message).catch((error) => this.connection.fail(error));
+    return question;
   }
 }

@@ -1,22 +1,24 @@
 // The queue pair that carries a rail's slices. They go out in batches, each one prepared list with one completion.
-import { clearInterval, setInterval } from "node:timers";
+import { StallTimer } from "../../util/stall.ts";
 import type { MemoryRegion, QueuePair, RemoteRegion, SendList, SendRequest } from "../../verbs/mod.ts";
 import type { BlockList, Span } from "./blocks.ts";
+import type { Registration } from "./cards.ts";
 import { transferError } from "./format.ts";
 
 export const SEND_DEPTH = 256;
 /** With the read behind it, a batch takes a quarter of the send queue. */
 const BATCH_SLICES = 63;
-const MIN_WINDOW = 2 ** 17, MAX_WINDOW = 2 ** 24, MIN_BATCH = 2 ** 16;
+const MIN_WINDOW = 2 ** 17;
+const MAX_WINDOW = 2 ** 24;
+const MIN_BATCH = 2 ** 16;
 /** The window grows while a batch spends less than this in the queue, so a slow rail holds little when a call ends. */
 const QUEUE_DELAY_MS = 20;
-/** Silence is counted in ticks, so that a process that was stopped or busy does not take that for a dead path. */
-const TICKS = 4;
 
 /** What a data queue needs to know of a call. */
 export interface Work {
   readonly opcode: "read" | "write";
   readonly blocks: BlockList;
+  readonly local: Registration;
 }
 
 export interface Batch<W> extends Span {
@@ -32,12 +34,9 @@ export interface DataQueueListener<W> {
   onFailure(error: unknown): void;
 }
 
-interface Regions {
+interface Prepared {
   local: MemoryRegion;
   remote: RemoteRegion;
-}
-
-interface Prepared extends Regions {
   list: SendList;
 }
 
@@ -46,14 +45,14 @@ export class DataQueue<W extends Work> {
   readonly #posted: Batch<W>[] = [];
   readonly #qp: QueuePair;
   readonly #listener: DataQueueListener<W>;
-  readonly #timeout: number;
+  readonly #stall: StallTimer;
   readonly #lists: Partial<Record<Work["opcode"], Prepared>> = {};
+  readonly #readBehindWrite: boolean;
   /**
-   * A write completes before its bytes are in memory: on iWARP once TCP has them, and elsewhere once the peer's card
-   * does, which a notice through another card can overtake. So a read of the last byte follows each batch. Soft-RoCE
-   * needs none and must have none, since under loss its read behind a write can complete with no data.
+   * Where a write completes before its bytes are in memory, a notice through another queue pair could overtake them. So
+   * a read of the last byte follows each batch, and lands here.
    */
-  readonly #softRoce: boolean;
+  readonly #scratch: MemoryRegion | undefined;
   #readBack: SendRequest | undefined;
   #readBackOf: RemoteRegion | undefined;
   #window = MIN_WINDOW;
@@ -61,23 +60,27 @@ export class DataQueue<W extends Work> {
   #bytes = 0;
   #slots = 0;
   #writes = 0;
-  #silentTicks = 0;
-  #watchdog: ReturnType<typeof setInterval> | undefined;
   #reaping = false;
-  readonly #scratch: MemoryRegion | undefined;
 
   constructor(qp: QueuePair, timeout: number, listener: DataQueueListener<W>) {
-    const { transport, hardware } = qp.pd.device;
+    const { name, capabilities } = qp.pd.device;
     this.#qp = qp;
-    this.#timeout = timeout;
     this.#listener = listener;
-    this.#softRoce = hardware.software && transport !== "iwarp";
-    if (!this.#softRoce) this.#scratch = qp.pd.allocate(1, { remoteWrite: transport === "iwarp" });
+    this.#readBehindWrite = capabilities.readBehindWrite;
+    if (!capabilities.writesPlacedAtCompletion) this.#scratch = qp.pd.allocate(1, { readTarget: true });
+    const message =
+      `Nothing has completed on ${name} for ${timeout} ms. Check the network, or raise railTimeout`;
+    // iWARP leaves a dead path to TCP, which tries for a quarter of an hour.
+    this.#stall = new StallTimer({
+      timeout,
+      isWaiting: () => this.#posted.length > 0,
+      onStall: () => listener.onFailure(transferError("ETIMEDOUT", message)),
+    });
   }
 
   hasRoom(opcode: Work["opcode"]): boolean {
     return this.#bytes < this.#window && this.#slots + BATCH_SLICES < SEND_DEPTH &&
-      !(this.#softRoce && opcode === "read" && this.#writes > 0);
+      (this.#readBehindWrite || opcode === "write" || this.#writes === 0);
   }
 
   /** Whether the card has slices of such a call. */
@@ -86,8 +89,9 @@ export class DataQueue<W extends Work> {
   }
 
   /** Takes a batch from the front of `span`. {@link DataQueue.post} must follow. */
-  fill(work: W, span: Span, regions: Regions): void {
-    const list = this.#listFor(work.opcode, regions), { index, skip, bytes } = span;
+  fill(work: W, span: Span, remote: RemoteRegion): void {
+    const list = this.#listFor(work.opcode, work.local.on(this.#qp.pd), remote);
+    const { index, skip, bytes } = span;
     const limits = { slices: BATCH_SLICES, bytes: Math.max(MIN_BATCH, this.#window >> 2) };
     const slices = work.blocks.cut(span, list, limits);
     const batch = { work, index, skip, bytes: bytes - span.bytes, slices, postedAt: performance.now() };
@@ -99,10 +103,10 @@ export class DataQueue<W extends Work> {
   post(): void {
     const { work, slices } = this.#posted[this.#posted.length - 1];
     const { list, remote } = this.#lists[work.opcode] as Prepared;
-    this.#watchdog ??= setInterval(() => this.#tick(), this.#timeout / TICKS).unref();
+    this.#stall.start();
     try {
       this.#qp.postSend(list, slices === BATCH_SLICES ? undefined : slices);
-      if (work.opcode === "write" && !this.#softRoce) this.#postReadBack(remote, work.blocks.remoteEnd - 1);
+      if (work.opcode === "write" && this.#scratch) this.#postReadBack(remote, work.blocks.remoteEnd - 1);
     } catch (error) {
       return this.#listener.onFailure(error);
     }
@@ -111,12 +115,12 @@ export class DataQueue<W extends Work> {
 
   /** Call it once the queue pair is destroyed. Returns the batches that did not complete. */
   close(): Batch<W>[] {
-    clearInterval(this.#watchdog);
+    this.#stall.stop();
     this.#scratch?.close();
     return this.#posted.splice(0);
   }
 
-  #listFor(opcode: Work["opcode"], { local, remote }: Regions): SendList {
+  #listFor(opcode: Work["opcode"], local: MemoryRegion, remote: RemoteRegion): SendList {
     const prepared = this.#lists[opcode] ??= {
       local,
       remote,
@@ -125,7 +129,7 @@ export class DataQueue<W extends Work> {
         count: BATCH_SLICES,
         local: { region: local, length: 1 },
         remote,
-        signalled: opcode === "read" || this.#softRoce ? "last" : false,
+        signalled: opcode === "read" || this.#scratch === undefined ? "last" : false,
       }),
     };
     if (prepared.local !== local) prepared.list.setLocalRegion(local);
@@ -137,7 +141,8 @@ export class DataQueue<W extends Work> {
 
   #postReadBack(remote: RemoteRegion, offset: number): void {
     const request = this.#readBack ??= this.#qp.prepareSend({ opcode: "read", local: this.#scratch, remote });
-    if (remote !== this.#readBackOf) request.setRemoteRegion(this.#readBackOf = remote);
+    if (remote !== this.#readBackOf) request.setRemoteRegion(remote);
+    this.#readBackOf = remote;
     request.setRemote(offset);
     this.#qp.postSend(request);
   }
@@ -154,7 +159,8 @@ export class DataQueue<W extends Work> {
     try {
       while (this.#posted.length > 0) {
         await cq.wait();
-        const count = cq.poll(), now = performance.now();
+        const count = cq.poll();
+        const now = performance.now();
         for (let i = 0; i < count; i++) {
           cq.check(i);
           this.#complete(this.#posted.shift() as Batch<W>, now);
@@ -168,25 +174,14 @@ export class DataQueue<W extends Work> {
   }
 
   #complete(batch: Batch<W>, now: number): void {
-    const latency = now - batch.postedAt, window = this.#window;
+    const latency = now - batch.postedAt;
+    const window = this.#window;
     this.#leastLatency = Math.min(this.#leastLatency, latency);
     if (latency > 2 * this.#leastLatency + QUEUE_DELAY_MS) {
       this.#window = Math.max(MIN_WINDOW, window - (batch.bytes >> 1));
     } else if (2 * this.#bytes >= window) this.#window = Math.min(MAX_WINDOW, window + batch.bytes);
-    this.#silentTicks = 0;
+    this.#stall.progress();
     this.#count(batch, -1);
     this.#listener.onBatch(batch);
-  }
-
-  /** iWARP leaves a dead path to TCP, which tries for a quarter of an hour. */
-  #tick(): void {
-    if (this.#posted.length === 0) {
-      clearInterval(this.#watchdog);
-      this.#watchdog = undefined;
-    } else if (++this.#silentTicks > TICKS) {
-      const message = `Nothing has completed on ${this.#qp.pd.device.name} for ${this.#timeout} ms. ` +
-        "Check the network, or raise railTimeout";
-      this.#listener.onFailure(transferError("ETIMEDOUT", message));
-    }
   }
 }

@@ -1,20 +1,29 @@
 // The wire format of rdmakit/transfer, as docs/reference/wire-transfer.md describes it.
 import { Buffer } from "node:buffer";
-import { describe } from "../../util/check.ts";
+import { toBytes } from "../../util/bytes.ts";
+import { checkInteger, describe } from "../../util/check.ts";
 import { RdmaError } from "../../util/error.ts";
 import { parseIp } from "../../util/ip-text.ts";
-import { printable } from "../../util/text.ts";
+import * as is from "../../util/options.ts";
 import { RemoteRegion } from "../../verbs/mod.ts";
 import { protocolError as errorOfProtocol } from "../kit/protocol-error.ts";
+import { CHALLENGE_SIZE } from "../kit/secret.ts";
 
-export const VERSION = 1;
-/** The bytes of a name in UTF-8, and of a notice. */
-export const MAX_NAME = 255, MAX_NOTICE = 4096;
-/** The size of a control connection's receive buffers, and the requests that a client may have unanswered on it. */
-export const MAX_MESSAGE = 4608, MAX_REQUESTS = 8;
+export const VERSION = 2;
+/** In bytes of UTF-8. */
+export const MAX_NAME = 255;
+/** The bytes of a notice, and of a request to the server's program or its reply. */
+const MAX_BODY = 4096;
+/** The size of a control connection's receive buffers. */
+export const MAX_MESSAGE = 4608;
+/** The requests that a client may have unanswered on one rail. As many again may be with the server's program. */
+export const MAX_REQUESTS = 4;
 export const MAX_ADDRESSES = 32;
+/** The publications in one recall or release. */
+export const MAX_IDS = 100;
 
-const MAGIC = "RKTX", ROLES = ["control", "data"] as const;
+const MAGIC = "RKTX";
+const ROLES = ["control", "data"] as const;
 const MAX_REASON = 500;
 
 /** The private data of a connection request. */
@@ -22,6 +31,7 @@ export interface Greeting {
   version: number;
   role: typeof ROLES[number];
   rail: string;
+  challenge: Uint8Array;
 }
 
 /** An address of the server. Those with the same `link` are on one port of one card. */
@@ -30,14 +40,18 @@ export interface ServerAddress {
   link: number;
 }
 
+type Empty = Record<never, never>;
+
 /** For each type of request, its fields and those of its answer. */
-export interface Exchanges {
-  hello: [Record<never, never>, { server: string; addresses: ServerAddress[] }];
+interface Exchanges {
+  hello: [Empty, { server: string; addresses: ServerAddress[] }];
   open: [{ name: string }, { publication: string; length: number; write: boolean }];
   key: [{ publication: string }, { region: RemoteRegion }];
-  release: [{ publication: string }, Record<never, never>];
-  fence: [{ rail: string }, Record<never, never>];
-  notice: [{ publication: string; client: string; sequence: number }, Record<never, never>];
+  release: [{ publications: string[] }, Empty];
+  recalled: [Empty, Empty];
+  fence: [{ rail: string }, Empty];
+  notice: [{ publication: string; client: string; sequence: number }, Empty];
+  request: [{ tag: number }, { bytes: Uint8Array<ArrayBuffer> }];
 }
 
 export type RequestType = keyof Exchanges;
@@ -51,54 +65,39 @@ export interface Refusal {
   reason: string;
 }
 
-/** Returns a field's value, or throws if it is not valid. */
-type Reader = (value: unknown) => unknown;
+const id = is.matching(/^[0-9a-f]{32}$/);
+const ids = is.list(id, MAX_IDS);
+const count = is.integer(0);
+const hostname = is.where<string>("an IP address", (value) => typeof value === "string" && !!parseIp(value));
+const addresses = is.list<ServerAddress>(is.record({ hostname, link: count }), MAX_ADDRESSES);
 
-function where(holds: (value: unknown) => boolean): Reader {
-  return (value) => {
-    if (holds(value)) return value;
-    throw new TypeError("Not valid");
-  };
-}
-
-const id = where((value) => typeof value === "string" && /^[0-9a-f]{32}$/.test(value));
-const count = where((value) => Number.isSafeInteger(value) && value as number >= 0);
-const hostname = where((value) => typeof value === "string" && parseIp(value) !== undefined);
-const fewEnough = where((value) => Array.isArray(value) && value.length <= MAX_ADDRESSES);
-const addresses: Reader = (value) =>
-  (fewEnough(value) as unknown[]).map((each) => readFields(each, { hostname, link: count }));
-
-const READERS: { [T in RequestType]: [Record<keyof Fields<T>, Reader>, Record<keyof Answer<T>, Reader>] } = {
+const EXCHANGES: { [T in RequestType]: [is.ShapeOf<Fields<T>>, is.ShapeOf<Answer<T>>] } = {
   hello: [{}, { server: id, addresses }],
-  open: [{ name: where(isName) }, {
-    publication: id,
-    length: count,
-    write: where((value) => typeof value === "boolean"),
-  }],
+  open: [{ name: checkName }, { publication: id, length: count, write: is.boolean }],
   key: [{ publication: id }, { region: (value) => RemoteRegion.fromJSON(value) }],
-  release: [{ publication: id }, {}],
+  release: [{ publications: ids }, {}],
+  recalled: [{}, {}],
   fence: [{ rail: id }, {}],
   notice: [{ publication: id, client: id, sequence: count }, {}],
+  request: [{ tag: count }, { bytes: is.unchecked() }],
 };
+const REFUSAL = { code: is.matching(/^[A-Z_]{1,32}$/), reason: is.printableText(MAX_REASON) };
 
-const REFUSAL: Record<keyof Refusal, Reader> = {
-  code: where((value) => typeof value === "string" && /^[A-Z_]{1,32}$/.test(value)),
-  reason: (value) => printable(value as string, " "),
+export const STALE: Refusal = {
+  code: "ESTALE",
+  reason: "it was withdrawn, or the server has restarted. Open it again",
 };
-
-function readFields<T>(header: unknown, readers: Record<string, Reader>): T {
-  const entries = Object.entries(readers).map(([name, read]) => {
-    try {
-      return [name, read((header as Record<string, unknown>)[name])];
-    } catch {
-      throw protocolError(`sent a message without a valid "${name}"`);
-    }
-  });
-  return Object.fromEntries(entries);
-}
+export const READ_ONLY: Refusal = {
+  code: "EACCES",
+  reason: "it is read-only. Publish it with { write: true }",
+};
 
 export function transferError(code: string, message: string, cause?: unknown): RdmaError {
   return new RdmaError(message, { code, operation: "transfer", cause });
+}
+
+export function refusalError(name: string, { code, reason }: Refusal): RdmaError {
+  return transferError(code, `Cannot reach ${describe(name)}: ${reason}`);
 }
 
 /** `what` continues "The peer ...". */
@@ -106,14 +105,17 @@ export function protocolError(what: string): RdmaError {
   return errorOfProtocol("transfer", what);
 }
 
-function isName(value: unknown): boolean {
-  return typeof value === "string" && value !== "" && Buffer.byteLength(value) <= MAX_NAME;
+export function checkName(name: unknown): string {
+  const length = Buffer.byteLength(is.text()(name, "name"));
+  if (length > 0 && length <= MAX_NAME) return name as string;
+  throw new RangeError(`A name must have from 1 to ${MAX_NAME} bytes, not ${length}`);
 }
 
-export function checkName(name: string): string {
-  if (isName(name)) return name;
-  if (typeof name !== "string") throw new TypeError(`name must be a string, not ${describe(name)}`);
-  throw new RangeError(`A name must have from 1 to ${MAX_NAME} bytes, not ${Buffer.byteLength(name)}`);
+/** A copy of what goes behind a header. */
+export function checkBody(name: string, view: unknown): Uint8Array<ArrayBuffer> {
+  const bytes = toBytes(name, view);
+  checkInteger(`The length of the ${name}`, bytes.length, 0, MAX_BODY);
+  return new Uint8Array(bytes);
 }
 
 /** 128 random bits, which name a server, a client, a rail or a publication. */
@@ -121,16 +123,18 @@ export function newId(): string {
   return Buffer.from(crypto.getRandomValues(new Uint8Array(16))).toString("hex");
 }
 
-export function encodeGreeting({ version, role, rail }: Greeting): Uint8Array {
+export function encodeGreeting({ version, role, rail, challenge }: Greeting): Uint8Array {
   const head = Uint8Array.of(version, ROLES.indexOf(role), 0, 0);
-  return Buffer.concat([Buffer.from(MAGIC), head, Buffer.from(rail, "hex")]);
+  return Buffer.concat([Buffer.from(MAGIC), head, Buffer.from(rail, "hex"), challenge]);
 }
 
 /** Undefined if it is another protocol's. */
 export function decodeGreeting(privateData: Uint8Array): Greeting | undefined {
-  const bytes = Buffer.from(privateData), role = ROLES[bytes[5]];
-  if (bytes.length < 24 || bytes.toString("latin1", 0, 4) !== MAGIC || role === undefined) return undefined;
-  return { version: bytes[4], role, rail: bytes.toString("hex", 8, 24) };
+  const bytes = Buffer.concat([privateData], 24 + CHALLENGE_SIZE);
+  const role = ROLES[bytes[5]];
+  if (bytes.toString("latin1", 0, 4) !== MAGIC || role === undefined) return undefined;
+  const challenge = new Uint8Array(bytes.subarray(24));
+  return { version: bytes[4], role, rail: bytes.toString("hex", 8, 24), challenge };
 }
 
 export function encodeMessage(header: object, body: Uint8Array = new Uint8Array(0)): Uint8Array {
@@ -138,12 +142,17 @@ export function encodeMessage(header: object, body: Uint8Array = new Uint8Array(
   return Buffer.concat([Uint8Array.of(json.length >> 8, json.length), json, body]);
 }
 
+export function encodeAnswer(answer: Answer<RequestType> | Refusal, tag?: number): Uint8Array {
+  if ("code" in answer) return encodeMessage({ tag, ...answer, reason: answer.reason.slice(0, MAX_REASON) });
+  return "bytes" in answer ? encodeMessage({ tag }, answer.bytes) : encodeMessage(answer);
+}
+
 function decodeMessage(bytes: Uint8Array): { header: Record<string, unknown>; body: Uint8Array } {
   const end = 2 + (bytes[0] << 8 | bytes[1]);
   try {
     const header = JSON.parse(new TextDecoder().decode(bytes.subarray(2, end)));
     if (end <= bytes.length && typeof header === "object" && header !== null) {
-      return { header, body: new Uint8Array(bytes.subarray(end)) };
+      return { header, body: bytes.subarray(end) };
     }
   } catch {
     // It is refused below.
@@ -151,19 +160,35 @@ function decodeMessage(bytes: Uint8Array): { header: Record<string, unknown>; bo
   throw protocolError("sent a message without a header");
 }
 
+function readHeader<S extends is.Shape>(shape: S, header: unknown): is.Checked<S> {
+  try {
+    return is.readMessage(shape, header);
+  } catch (error) {
+    throw error instanceof is.FormatError ? protocolError(error.message) : error;
+  }
+}
+
 /** The body is a copy. A type of a later release gives no request. */
-export function decodeRequest(bytes: Uint8Array): { request: Request | undefined; body: Uint8Array } {
-  const { header, body } = decodeMessage(bytes), type = header.type as RequestType;
-  if (body.length > MAX_NOTICE) throw protocolError(`sent a notice of more than ${MAX_NOTICE} bytes`);
-  if (typeof type !== "string" || !Object.hasOwn(READERS, type)) return { request: undefined, body };
-  return { request: { ...readFields<Request>(header, READERS[type][0]), type } as Request, body };
+export function decodeRequest(bytes: Uint8Array): { request?: Request; body: Uint8Array<ArrayBuffer> } {
+  const { header, body } = decodeMessage(bytes);
+  if (body.length > MAX_BODY) throw protocolError(`sent a body of more than ${MAX_BODY} bytes`);
+  const type = header.type as RequestType;
+  const isKnown = typeof type === "string" && Object.hasOwn(EXCHANGES, type);
+  const request = isKnown ? { ...readHeader(EXCHANGES[type][0], header), type } as Request : undefined;
+  return { request, body: new Uint8Array(body) };
 }
 
-export function encodeRefusal({ code, reason }: Refusal): Uint8Array {
-  return encodeMessage({ code, reason: reason.slice(0, MAX_REASON) });
-}
-
-export function decodeAnswer<T extends RequestType>(type: T, bytes: Uint8Array): Answer<T> | Refusal {
-  const { header } = decodeMessage(bytes);
-  return readFields(header, "code" in header ? REFUSAL : READERS[type][1]);
+/** What a server sends: a recall, its program's reply, or the answer to the oldest other request, which has this type. */
+export function decodeAnswer<T extends RequestType>(
+  type: T | undefined,
+  bytes: Uint8Array,
+): Answer<T> | Refusal | { recall: string[] } | { tag: number; reply: Answer<"request"> | Refusal } {
+  const { header, body } = decodeMessage(bytes);
+  if ("recall" in header) return readHeader({ recall: ids }, header);
+  const refusal = "code" in header ? readHeader(REFUSAL, header) : undefined;
+  if ("tag" in header) {
+    return { ...readHeader({ tag: count }, header), reply: refusal ?? { bytes: new Uint8Array(body) } };
+  }
+  if (type === undefined) throw protocolError("answered a request that nobody made");
+  return refusal ?? readHeader(EXCHANGES[type][1], header);
 }

@@ -1,11 +1,18 @@
 /**
  * Named memory, read and written in lists of blocks over every card, without the server's program.
  *
+ * A client's `peer.ts` checks a call, and `session.ts` tracks it with the name that it uses. `scheduler.ts` cuts its
+ * `blocks.ts` into batches for the rails that have room and one of the `keys.ts`. `rails.ts` dials what `routes.ts`
+ * plans, and dials again. `server.ts` admits rails, and answers them from `catalog.ts`, which has each `publication.ts`.
+ * The ends of a rail are `rail-connection.ts`, with `control.ts` and `data-queue.ts`, and `server-rail.ts`. Only they,
+ * the listener and `cards.ts` touch a card. `format.ts` is the wire.
+ *
  * @module
  */
 
 export type { Block } from "./blocks.ts";
 export type { ForeignMemory, MemorySource } from "./cards.ts";
+export type { Notice } from "./catalog.ts";
 export {
   connectTransfer,
   type ConnectTransferOptions,
@@ -19,4 +26,4 @@ export {
 export { Publication, type PublishOptions } from "./publication.ts";
 export type { Rail } from "./rails.ts";
 export type { Route } from "./routes.ts";
-export { listenTransfer, type ListenTransferOptions, type Notice, TransferServer } from "./server.ts";
+export { listenTransfer, type ListenTransferOptions, TransferServer } from "./server.ts";

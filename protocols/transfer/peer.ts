@@ -1,40 +1,33 @@
 // The client: a server's memory by name, and the reads and writes on it.
-import { setTimeout as sleep } from "node:timers/promises";
-import type { ConnectOptions } from "../../connection/mod.ts";
-import { unlessAborted, type WaitOptions } from "../../util/abort.ts";
-import { toBytes } from "../../util/bytes.ts";
-import { checkInstance, checkInteger, checkSignal, describe } from "../../util/check.ts";
+import type { WaitOptions } from "../../util/abort.ts";
+import { checkInstance, checkSignal } from "../../util/check.ts";
+import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
 import { MAX_DELAY } from "../../util/deadline.ts";
-import { TARGET_OPTIONS } from "../../util/option-names.ts";
-import { ignore } from "../../util/waiter.ts";
-import { warnOfUnknownOptions } from "../../util/warning.ts";
+import * as is from "../../util/options.ts";
 import type { Access } from "../../verbs/mod.ts";
+import { keepAlive, TARGET, type Target } from "../kit/options.ts";
+import { secret } from "../kit/secret.ts";
 import { type Block, BlockList } from "./blocks.ts";
-import { type MemorySource, Registration } from "./cards.ts";
-import { type Answer, checkName, MAX_NOTICE, newId, transferError } from "./format.ts";
+import { MEMORY, type MemorySource, Registration } from "./cards.ts";
+import { checkBody, checkName, READ_ONLY, refusalError, STALE, transferError } from "./format.ts";
+import type { OpenName } from "./keys.ts";
 import { type Rail, Rails } from "./rails.ts";
 import type { Route } from "./routes.ts";
-import { type Order, refusalError, Scheduler } from "./scheduler.ts";
+import type { Order } from "./scheduler.ts";
+import { TransferSession } from "./session.ts";
 
 /** Options of {@link connectTransfer}. With `device` or `family`, every rail keeps to it. */
-export interface ConnectTransferOptions extends
-  Pick<
-    ConnectOptions,
-    | "hostname"
-    | "port"
-    | "family"
-    | "localAddress"
-    | "device"
-    | "signal"
-    | "tos"
-    | "serviceLevel"
-    | "ackTimeout"
-    | "timeout"
-  > {
+export interface ConnectTransferOptions extends Target {
+  /** The server's secret. It rejects with `EACCES` if the two differ, or only one end has one. */
+  secret?: string;
+  /** The InfiniBand service level, from 0 to 15, in place of the one that the route has. */
+  serviceLevel?: number;
   /** The rails to open beside the first, in place of those that it would find. An empty list keeps to one. */
   rails?: readonly Route[];
   /** A rail has failed when nothing that it carries completes for this many milliseconds. The default is 5,000. */
   railTimeout?: number;
+  /** Probes a rail after this many idle milliseconds. The default is `railTimeout`. */
+  keepAlive?: boolean | number;
 }
 
 /** Options of {@link TransferPeer.register}. */
@@ -52,62 +45,30 @@ export interface WriteOptions extends ReadOptions {
   notice?: ArrayBufferView;
 }
 
-/** How long to wait for a server whose program is behind with its notices. */
-const FIRST_PAUSE_MS = 1, LAST_PAUSE_MS = 100;
-
-/** @internal What a peer shares with its memory. */
-export class Session {
-  readonly rails: Rails;
-  readonly scheduler: Scheduler;
-  closed = false;
-  readonly #id = newId();
-  /** For each publication, the handles and calls that use its keys. */
-  readonly #users = new Map<string, number>();
-  #notices = 0;
-  #lastNotice: Promise<unknown> = Promise.resolve();
-
-  constructor(rails: Rails, railTimeout: number) {
-    this.rails = rails;
-    this.scheduler = new Scheduler(rails, railTimeout);
-  }
-
-  assertOpen(): void {
-    if (this.closed) throw new TypeError("This peer is closed");
-  }
-
-  use(publication: string, change: 1 | -1): void {
-    const users = (this.#users.get(publication) ?? 0) + change;
-    if (users > 0) return void this.#users.set(publication, users);
-    this.#users.delete(publication);
-    for (const link of this.rails.links) link.release(publication);
-  }
-
-  /** One at a time, so that the last number is all that the server needs to know a repeat. */
-  notify({ name, publication }: Order["remote"], body: Uint8Array, signal?: AbortSignal): Promise<void> {
-    const sent = this.#lastNotice.then(async () => {
-      const fields = { publication, client: this.#id, sequence: ++this.#notices };
-      for (let pause = FIRST_PAUSE_MS;; pause = Math.min(2 * pause, LAST_PAUSE_MS)) {
-        const answer = await this.rails.ask("notice", fields, { body, signal });
-        if (!("code" in answer)) return;
-        if (answer.code !== "EAGAIN") throw refusalError(name, answer);
-        await sleep(pause);
-      }
-    });
-    this.#lastNotice = sent.catch(ignore);
-    return unlessAborted(signal, () => sent);
-  }
-}
+const ROUTE = { hostname: is.text(), localAddress: is.optional(is.text()) } satisfies is.ShapeOf<Route>;
+const OPTIONS = {
+  ...TARGET,
+  secret,
+  serviceLevel: is.optional(is.integer(0, 15)),
+  rails: is.optional(is.list((route) => is.readOptions("rails", ROUTE, route))),
+  railTimeout: is.optional(is.integer(1, MAX_DELAY), 5000),
+  keepAlive: is.optional(keepAlive),
+} satisfies is.ShapeOf<ConnectTransferOptions>;
+const REGISTER = { ...MEMORY, localWrite: is.optional(is.boolean, true) } satisfies is.ShapeOf<
+  RegisterOptions
+>;
+const progressListener = is.optional(is.callback<ReadOptions["onProgress"]>());
 
 /** Memory of this process that every rail can use. */
 export class LocalMemory implements Disposable {
   /** Its length in bytes. */
   readonly length: number;
-  readonly #session: Session;
+  readonly #session: TransferSession;
   readonly #registration: Registration;
   #closed = false;
 
   /** @internal */
-  constructor(session: Session, registration: Registration) {
+  constructor(session: TransferSession, registration: Registration) {
     this.length = registration.length;
     this.#session = session;
     this.#registration = registration;
@@ -131,7 +92,7 @@ export class LocalMemory implements Disposable {
   }
 
   /** @internal */
-  registrationIn(session: Session): Registration {
+  registrationIn(session: TransferSession): Registration {
     if (session !== this.#session) throw new TypeError("local was registered with another peer");
     if (this.#closed) throw new TypeError("This local memory is closed");
     return this.#registration;
@@ -163,23 +124,22 @@ export class RemoteMemory implements Disposable {
   readonly length: number;
   /** Whether it takes writes. */
   readonly writable: boolean;
-  readonly #session: Session;
-  readonly #target: Order["remote"];
+  readonly #session: TransferSession;
+  readonly #target: OpenName;
   #closed = false;
 
   /** @internal */
-  constructor(session: Session, name: string, { publication, length, write }: Answer<"open">) {
-    this.name = name;
-    this.length = length;
-    this.writable = write;
+  constructor(session: TransferSession, target: OpenName) {
+    this.name = target.name;
+    this.length = target.length;
+    this.writable = target.write;
     this.#session = session;
-    this.#target = { name, publication, length };
-    session.use(publication, 1);
+    this.#target = target;
   }
 
   /** Whether neither it nor its peer has been closed. */
   get isOpen(): boolean {
-    return !this.#closed && !this.#session.closed;
+    return !this.#closed && this.#session.isOpen;
   }
 
   /** Copies blocks of it into `local`. However it settles, no card writes to `local` for it afterwards. */
@@ -192,9 +152,9 @@ export class RemoteMemory implements Disposable {
     return this.#move("write", local, blocks, options);
   }
 
-  /** Gives up its keys once its calls have settled, so that withdrawing the name resets no rail. */
+  /** Gives up its keys once its calls have settled. */
   close(): void {
-    if (!this.#closed) this.#session.use(this.#target.publication, -1);
+    if (!this.#closed) this.#session.closeHandle(this.#target);
     this.#closed = true;
   }
 
@@ -209,41 +169,33 @@ export class RemoteMemory implements Disposable {
     list: readonly Block[],
     options: WriteOptions,
   ): Promise<void> {
-    const session = this.#session, remote = this.#target, { signal, onProgress } = options;
+    const session = this.#session;
+    const remote = this.#target;
+    const { signal } = options;
     session.assertOpen();
     if (this.#closed) throw new TypeError("This remote memory is closed");
     const local = checkInstance<LocalMemory>("local", memory, LocalMemory).registrationIn(session);
-    if (onProgress !== undefined && typeof onProgress !== "function") {
-      throw new TypeError(`onProgress must be a function, not ${describe(onProgress)}`);
-    }
+    const onProgress = progressListener(options.onProgress, "onProgress");
     if (opcode === "read" && options.notice !== undefined) throw new TypeError("Only a write takes a notice");
-    const notice = options.notice === undefined ? undefined : toBytes("notice", options.notice);
-    if (notice !== undefined) checkInteger("The length of a notice", notice.length, 0, MAX_NOTICE);
+    const notice = options.notice === undefined ? undefined : checkBody("notice", options.notice);
     const blocks = new BlockList(list, { local: local.length, remote: remote.length });
-    if (opcode === "write" && !this.writable) {
-      throw refusalError(this.name, {
-        code: "EACCES",
-        reason: "it is read-only. Publish it with { write: true }",
-      });
-    }
+    if (opcode === "write" && !this.writable) throw refusalError(this.name, READ_ONLY);
+    if (remote.stale) throw refusalError(this.name, STALE);
     checkSignal(signal);
-    const body = notice && new Uint8Array(notice);
-    session.use(remote.publication, 1);
-    try {
-      await session.scheduler.run({ opcode, blocks, local, remote, signal, onProgress });
-      if (body !== undefined) await session.notify(remote, body, signal);
-    } finally {
-      session.use(remote.publication, -1);
-    }
+    await session.run(
+      { opcode, blocks, local, remote, signal, onProgress },
+      notice,
+    );
   }
 }
 
 /** A server, reached over every card that can. It outlives its rails: a call that finds none up dials them again. */
-export class TransferPeer implements AsyncDisposable, Disposable {
-  readonly #session: Session;
+export class TransferPeer extends Closable {
+  readonly #session: TransferSession;
 
   /** @internal */
-  constructor(session: Session) {
+  constructor(session: TransferSession) {
+    super();
     this.#session = session;
   }
 
@@ -252,59 +204,47 @@ export class TransferPeer implements AsyncDisposable, Disposable {
     return this.#session.rails.reports;
   }
 
-  /** Whether it has not been closed. */
+  /** Whether it has not been shut down or closed. */
   get isOpen(): boolean {
-    return !this.#session.closed;
+    return this.#session.isOpen;
   }
 
   /** Registers memory with the card of every rail. It stays registered until it or the peer closes. */
-  register(memory: MemorySource, options: RegisterOptions = {}): LocalMemory {
-    warnOfUnknownOptions("register", options, ["localWrite", "onDemand", "relaxedOrdering"]);
+  register(memory: MemorySource, options?: RegisterOptions): LocalMemory {
+    const access = is.readOptions("register", REGISTER, options);
     this.#session.assertOpen();
-    const { localWrite = true, onDemand, relaxedOrdering } = options;
-    const registration = new Registration(memory, this.#session.rails.cards.domains, ({ device }) => (
-      // On iWARP the answer to a read is a write.
-      { localWrite, onDemand, relaxedOrdering, remoteWrite: localWrite && device.transport === "iwarp" }
-    ));
+    const { domains } = this.#session.rails.cards;
+    const registration = new Registration(memory, domains, { ...access, readTarget: access.localWrite });
     return new LocalMemory(this.#session, registration);
   }
 
   /** Looks a name up. It rejects with `ENOENT` if the server has published nothing under it. */
   async open(name: string, options: WaitOptions = {}): Promise<RemoteMemory> {
-    const session = this.#session, { rails, scheduler } = session, { signal } = options;
-    session.assertOpen();
-    const answer = await rails.ask("open", { name: checkName(name) }, { signal });
-    if ("code" in answer) throw refusalError(name, answer);
-    const memory = new RemoteMemory(session, name, answer);
-    try {
-      // With a key in hand, calls need nothing more of the server's program.
-      const keys = rails.links.map((link) => link.key(answer.publication, scheduler.deal).settled);
-      if (keys.length > 0) await unlessAborted(signal, () => Promise.race(keys));
-      return memory;
-    } catch (error) {
-      memory.close();
-      throw error;
-    }
+    this.#session.assertOpen();
+    return new RemoteMemory(this.#session, await this.#session.open(checkName(name), options.signal));
+  }
+
+  /**
+   * Sends up to 4,096 bytes to the server's `onRequest`, and resolves to its reply. If the rail fails first, the request
+   * is sent again on another, so it must be safe to repeat.
+   */
+  async request(bytes: ArrayBufferView, options: WaitOptions = {}): Promise<Uint8Array<ArrayBuffer>> {
+    this.#session.assertOpen();
+    return await this.#session.request(checkBody("request", bytes), options.signal);
+  }
+
+  /** Lets the calls that are under way finish, and then closes. Late ones reject with `ETIMEDOUT`. */
+  shutdown(options?: ShutdownOptions): Promise<void> {
+    const session = this.#session;
+    return drainAndClose(this, options, {
+      drain: () => session.drain(),
+      cut: (reason) => session.close(reason),
+    });
   }
 
   /** Closes every rail and takes all memory from the cards. Pending calls reject with `ECANCELED`. */
   close(): void {
-    const session = this.#session;
-    if (session.closed) return;
-    session.closed = true;
-    const reason = transferError("ECANCELED", "The peer was closed during the call");
-    session.scheduler.cancel(reason);
-    session.rails.close(reason);
-  }
-
-  /** The same as {@link TransferPeer.close}, for `using`. */
-  [Symbol.dispose](): void {
-    this.close();
-  }
-
-  /** The same as {@link TransferPeer.close}, for `await using`. */
-  [Symbol.asyncDispose](): Promise<void> {
-    return Promise.resolve(this.close());
+    this.#session.close(transferError("ECANCELED", "The peer was closed during the call"));
   }
 }
 
@@ -316,42 +256,17 @@ export class TransferPeer implements AsyncDisposable, Disposable {
  * import { allocateMemory } from "rdmakit";
  * import { connectTransfer } from "rdmakit/transfer";
  *
- * await using peer = await connectTransfer({ hostname: "192.0.2.1", port: 7001 });
+ * const secret = process.env.RDMAKIT_SECRET;
+ * await using peer = await connectTransfer({ hostname: "192.0.2.1", port: 7001, secret });
  * using local = peer.register(allocateMemory(1 << 20));
  * const kv = await peer.open("kv");
  * await kv.read(local, [{ localOffset: 0, remoteOffset: 4096, length: 65536 }]);
  * ```
- *
- * @example
- * ```ts
- * import { allocateMemory } from "rdmakit";
- * import { connectTransfer } from "rdmakit/transfer";
- *
- * await using peer = await connectTransfer({ hostname: "192.0.2.1", port: 7001 });
- * using local = peer.register(allocateMemory(1 << 20));
- * const remote = await peer.open("kv");
- * await remote.read(local, [{ localOffset: 0, remoteOffset: 4096, length: 65536 }]);
- * ```
  */
 export async function connectTransfer(options: ConnectTransferOptions): Promise<TransferPeer> {
-  const names = ["tos", "serviceLevel", "ackTimeout", "timeout", "rails", "railTimeout"] as const;
-  warnOfUnknownOptions("connectTransfer", options, [...TARGET_OPTIONS, ...names]);
-  const { hostname, port, family, localAddress, device, signal, tos, serviceLevel, ackTimeout } = options;
-  const timeout = checkInteger("timeout", options.timeout ?? 10_000, 1, MAX_DELAY);
-  const keepAlive = checkInteger("railTimeout", options.railTimeout ?? 5000, 1, MAX_DELAY);
-  const given = options.rails;
-  if (
-    given !== undefined &&
-    !(Array.isArray(given) && given.every((each) => typeof each?.hostname === "string"))
-  ) {
-    throw new TypeError(`rails must be an array of { hostname, localAddress }, not ${describe(given)}`);
-  }
-  checkSignal(signal);
-  // deno-fmt-ignore
-  const rails = new Rails({
-    hostname, port, family, localAddress, device, signal, tos, serviceLevel, ackTimeout, timeout, keepAlive,
-  });
-  const session = new Session(rails, keepAlive);
-  await rails.start(given?.map(({ hostname, localAddress }) => ({ hostname, localAddress })));
+  const { rails: routes, railTimeout, ...target } = is.readOptions("connectTransfer", OPTIONS, options);
+  const rails = new Rails({ ...target, keepAlive: target.keepAlive ?? railTimeout });
+  const session = new TransferSession(rails, railTimeout);
+  await rails.start(routes);
   return new TransferPeer(session);
 }

@@ -1,6 +1,7 @@
 // Memory under a name, and the rails that hold a key to it.
+import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
 import type { Access, ProtectionDomain, RemoteRegion } from "../../verbs/mod.ts";
-import { type MemorySource, Registration } from "./cards.ts";
+import type { Registration } from "./cards.ts";
 import { newId } from "./format.ts";
 
 /** Options of `server.publish`. */
@@ -12,12 +13,16 @@ export interface PublishOptions extends Pick<Access, "onDemand" | "relaxedOrderi
 /** @internal The server's end of a rail. */
 export interface KeyHolder {
   readonly held: Set<Publication>;
+  /** The domain that its keys must belong to. */
+  readonly pd: ProtectionDomain;
+  /** Asks the client to give a key back. */
+  recall(publication: string): void;
   /** Destroys its queue pair before it returns. */
   close(): void;
 }
 
-/** Memory that clients can open by name. Closing it withdraws the name. */
-export class Publication implements Disposable {
+/** Memory that clients can open by name. `await using` withdraws it, and `using` closes it. */
+export class Publication extends Closable {
   /** Its name. */
   readonly name: string;
   /** Its length in bytes. */
@@ -27,30 +32,25 @@ export class Publication implements Disposable {
   /** @internal No later publication has it, whatever its name and server. */
   readonly id: string = newId();
   /** @internal */
-  readonly keys: string[];
-  readonly #registration: Registration;
+  readonly registration: Registration;
   readonly #holders = new Set<KeyHolder>();
-  #onClose: (() => void) | undefined;
+  readonly #onClose: () => void;
+  /** Set once it takes no new clients. It resolves when no rail holds a key. */
+  #returned: PromiseWithResolvers<void> | undefined;
 
   /** @internal */
-  constructor(
-    name: string,
-    memory: MemorySource,
-    options: PublishOptions & { domains: ProtectionDomain[]; onClose(): void },
-  ) {
-    const { onDemand, relaxedOrdering } = options, write = Boolean(options.write);
-    const access = { remoteRead: true, remoteWrite: write, localWrite: write, onDemand, relaxedOrdering };
-    this.#registration = new Registration(memory, options.domains, () => access);
-    this.#onClose = options.onClose;
+  constructor(name: string, registration: Registration, options: { write: boolean; onClose(): void }) {
+    super();
     this.name = name;
-    this.length = this.#registration.length;
-    this.writable = write;
-    this.keys = this.#registration.keys;
+    this.length = registration.length;
+    this.writable = options.write;
+    this.registration = registration;
+    this.#onClose = options.onClose;
   }
 
-  /** Whether it is still published. */
+  /** Whether clients can still open it. Once they cannot, its name is free for other memory. */
   get isOpen(): boolean {
-    return this.#onClose !== undefined;
+    return this.#returned === undefined;
   }
 
   /** How many rails hold a key to it. It falls to 0 when every client has closed it or gone. */
@@ -58,11 +58,43 @@ export class Publication implements Disposable {
     return this.#holders.size;
   }
 
-  /** @internal */
-  lend(holder: KeyHolder, pd: ProtectionDomain): RemoteRegion {
-    const { remote } = this.#registration.on(pd);
+  /**
+   * Has each client finish its calls on this memory and give its keys back, and then closes. Only the rails of clients
+   * that miss the deadline are reset.
+   */
+  withdraw(options?: ShutdownOptions): Promise<void> {
+    return drainAndClose(this, options, { drain: () => this.recall() });
+  }
+
+  /** The same as {@link Publication.withdraw}. */
+  shutdown(options?: ShutdownOptions): Promise<void> {
+    return this.withdraw(options);
+  }
+
+  /**
+   * Withdraws it at once: no client reaches the memory once this returns. A card may give the same key to other memory,
+   * so the rails that still hold it are reset. Their other calls carry on after a reconnection.
+   */
+  close(): void {
+    this.#returned ??= Promise.withResolvers();
+    for (const holder of this.#holders) holder.close();
+    this.#onClose();
+    this.registration.close();
+  }
+
+  /** @internal Undefined if no rail holds a key. */
+  recall(): Promise<void> | undefined {
+    if (this.isOpen) { for (const holder of this.#holders) holder.recall(this.id); }
+    this.#returned ??= Promise.withResolvers();
+    return this.holders > 0 ? this.#returned.promise : undefined;
+  }
+
+  /** @internal A call that is under way may need another key during a withdrawal. */
+  lend(holder: KeyHolder): RemoteRegion {
+    const { remote } = this.registration.on(holder.pd);
     this.#holders.add(holder);
     holder.held.add(this);
+    if (!this.isOpen) holder.recall(this.id);
     return remote;
   }
 
@@ -70,21 +102,6 @@ export class Publication implements Disposable {
   takeBack(holder: KeyHolder): void {
     this.#holders.delete(holder);
     holder.held.delete(this);
-  }
-
-  /**
-   * Withdraws the name. No client reaches the memory once this returns. A card may give the same key to other memory,
-   * so the rails that still hold it are reset; their other calls carry on.
-   */
-  close(): void {
-    this.#onClose?.();
-    this.#onClose = undefined;
-    for (const holder of this.#holders) holder.close();
-    this.#registration.close();
-  }
-
-  /** The same as {@link Publication.close}, for `using`. */
-  [Symbol.dispose](): void {
-    this.close();
+    if (this.holders === 0) this.#returned?.resolve();
   }
 }

@@ -1,12 +1,11 @@
 // A client's rails: finding them, dialling them, and dialling again when one has failed.
-import { clearTimeout, setTimeout } from "node:timers";
 import type { IpAddress } from "../../cm/mod.ts";
 import { onAbort, unlessAborted } from "../../util/abort.ts";
 import { peerGone, type RdmaError, toFailure } from "../../util/error.ts";
 import { findAddress, hostAddresses } from "../../verbs/mod.ts";
 import { Cards } from "./cards.ts";
 import { type Answer, type Fields, type Refusal, type RequestType, transferError } from "./format.ts";
-import { type Link, type LinkOptions, openLink } from "./link.ts";
+import { type DialOptions, dialRail, type RailConnection } from "./rail-connection.ts";
 import { planRoutes, type Route } from "./routes.ts";
 
 /** One way to the server, through one of this host's cards. */
@@ -28,12 +27,12 @@ export interface Rail {
 /** @internal A rail through all of its lives. */
 export interface RailState {
   readonly report: Omit<Rail, "up">;
-  readonly routes: Partial<LinkOptions>[];
+  readonly routes: Partial<DialOptions>[];
   /** It is dropped unless its first attempt succeeds. */
   guessed: boolean;
   /** It has led to the server before, so another server at its end is that one restarted. */
   proven: boolean;
-  link?: Link;
+  connection?: RailConnection;
   attempt?: Promise<void>;
   retry?: ReturnType<typeof setTimeout>;
   delay: number;
@@ -41,12 +40,13 @@ export interface RailState {
 
 /** @internal */
 export interface RailListener {
-  onUp(link: Link, report: RailState["report"]): void;
+  onUp(connection: RailConnection, report: RailState["report"]): void;
   /** Its queue pairs are destroyed. */
-  onDown(link: Link, error: RdmaError): void;
+  onDown(connection: RailConnection, error: RdmaError): void;
 }
 
-const FIRST_RETRY_MS = 50, LAST_RETRY_MS = 5000;
+const FIRST_RETRY_MS = 50;
+const LAST_RETRY_MS = 5000;
 /** How long connecting waits for the rails after the first. Slower ones join later. */
 const OTHER_RAILS_MS = 3000;
 
@@ -57,23 +57,23 @@ function ipAddress(hostname: string, port: number): IpAddress {
 /** @internal */
 export class Rails {
   readonly cards: Cards = new Cards();
-  /** The links that are up. The one that last moved data is the likeliest to carry a request. */
-  links: Link[] = [];
-  liveliest: Link | undefined;
+  /** The connections that are up. The one that last moved data is the likeliest to carry a request. */
+  connections: RailConnection[] = [];
+  liveliest: RailConnection | undefined;
   declare listener: RailListener;
-  readonly #options: LinkOptions;
+  readonly #options: DialOptions;
   readonly #closing = new AbortController();
   #rails: RailState[] = [];
   #server: string | undefined;
   #reviving: Promise<void> | undefined;
 
-  constructor(options: LinkOptions) {
+  constructor(options: DialOptions) {
     this.#options = options;
   }
 
   get reports(): Rail[] {
     return this.#rails.filter(({ guessed }) => !guessed)
-      .map(({ report, link }) => ({ ...report, up: link !== undefined }));
+      .map(({ report, connection }) => ({ ...report, up: connection !== undefined }));
   }
 
   /** How many rails may fail under one call, with nothing gained in between, before the call does. */
@@ -88,10 +88,10 @@ export class Rails {
     const unlisten = onAbort(signal, (reason) => this.close(reason));
     let timer: ReturnType<typeof setTimeout> | undefined;
     try {
-      const link = await this.#open(first.routes[0]);
-      this.#adopt(first, link);
+      const connection = await this.#open(first.routes[0]);
+      this.#adopt(first, connection);
       for (const route of given ?? []) this.#add([route], { proven: true });
-      if (given === undefined) this.#discover(first, link);
+      if (given === undefined) this.#discover(first, connection);
       const attempts = this.#rails.map((rail) => ({ guessed: rail.guessed, done: this.#dial(rail) }));
       await new Promise((resolve, reject) => {
         timer = setTimeout(resolve, OTHER_RAILS_MS);
@@ -113,7 +113,7 @@ export class Rails {
       // An attempt that began earlier may fail for a reason that has passed.
       if (rail.attempt !== undefined) await rail.attempt;
       await this.#dial(rail);
-      if (this.links.length === 0) throw rail.report.error;
+      if (this.connections.length === 0) throw rail.report.error;
     };
     return this.#reviving ??= Promise.any(this.#rails.map(dial)).catch(({ errors }) => {
       this.#closing.signal.throwIfAborted();
@@ -125,36 +125,38 @@ export class Rails {
   /** Asks on one rail after another until the server answers, so the request must be safe to repeat. */
   async ask<T extends RequestType>(
     type: T,
-    fields: Fields<T>,
+    fields: Omit<Fields<T>, "tag">,
     { body, signal }: { body?: Uint8Array; signal?: AbortSignal } = {},
   ): Promise<Answer<T> | Refusal> {
     for (let tries = 1;; tries++) {
       this.#closing.signal.throwIfAborted();
-      if (this.links.length === 0) await unlessAborted(signal, () => this.revive());
-      const link = this.liveliest ?? this.links[0];
-      const answer = link && await unlessAborted(signal, () => link.control.ask(type, fields, body));
+      if (this.connections.length === 0) await unlessAborted(signal, () => this.revive());
+      const connection = this.liveliest ?? this.connections[0];
+      const answer = connection &&
+        await unlessAborted(signal, () => connection.control.ask(type, fields, body));
       if (answer) return answer;
-      const error = link?.control.connection.closeInfo?.error ?? peerGone();
-      if (link !== undefined) this.fail(link, error);
+      const error = connection?.control.connection.closeInfo?.error ?? peerGone();
+      if (connection !== undefined) this.fail(connection, error);
       if (tries >= this.patience) throw error;
     }
   }
 
-  fail(link: Link, reason: unknown): void {
-    const rail = this.#rails.find((each) => each.link === link);
+  fail(connection: RailConnection, reason: unknown): void {
+    const rail = this.#rails.find((each) => each.connection === connection);
     if (rail === undefined) return;
-    rail.link = undefined;
-    this.links = this.links.filter((each) => each !== link);
-    if (this.liveliest === link) this.liveliest = undefined;
-    link.close();
+    rail.connection = undefined;
+    this.connections = this.connections.filter((each) => each !== connection);
+    if (this.liveliest === connection) this.liveliest = undefined;
+    connection.close();
     this.#retryLater(rail);
-    this.listener.onDown(link, rail.report.error = toFailure(reason));
+    rail.report.error = toFailure(reason);
+    this.listener.onDown(connection, rail.report.error);
   }
 
   close(reason: unknown): void {
     this.#closing.abort(reason);
     for (const { retry } of this.#rails) clearTimeout(retry);
-    for (const link of this.links) this.fail(link, reason);
+    for (const connection of this.connections) this.fail(connection, reason);
     this.cards.close();
   }
 
@@ -171,7 +173,7 @@ export class Rails {
     return rail;
   }
 
-  #discover(first: RailState, { hello, localAddr, remoteAddr }: Link): void {
+  #discover(first: RailState, { hello, localAddr, remoteAddr }: RailConnection): void {
     const { device, family } = this.#options;
     const own = hostAddresses().filter((each) =>
       each.device === (device ?? each.device) && each.family === (family ?? each.family)
@@ -185,19 +187,19 @@ export class Rails {
     for (const { routes, ...traits } of others) this.#add(routes, traits);
   }
 
-  #open(route: Partial<LinkOptions>): Promise<Link> {
+  #open(route: Partial<DialOptions>): Promise<RailConnection> {
     const blank = { family: undefined, localAddress: undefined, device: undefined };
-    return openLink({ ...this.#options, ...blank, ...route, signal: this.#closing.signal }, this.cards);
+    return dialRail({ ...this.#options, ...blank, ...route, signal: this.#closing.signal }, this.cards);
   }
 
   /** It never rejects: the rail's report says how it went. */
   #dial(rail: RailState): Promise<void> {
-    if (rail.link !== undefined) return Promise.resolve();
+    if (rail.connection !== undefined) return Promise.resolve();
     clearTimeout(rail.retry);
     return rail.attempt ??= this.#tryRoutes(rail).then(() => {
       rail.attempt = undefined;
       if (rail.guessed) this.#rails = this.#rails.filter((each) => each !== rail);
-      else if (rail.link === undefined) this.#retryLater(rail);
+      else if (rail.connection === undefined) this.#retryLater(rail);
     });
   }
 
@@ -211,34 +213,33 @@ export class Rails {
     }
   }
 
-  #adopt(rail: RailState, link: Link, usualRoute = true): void {
-    const { server } = link.hello, { report } = rail;
+  #adopt(rail: RailState, connection: RailConnection, usualRoute = true): void {
+    const { server } = connection.hello;
+    const { report } = rail;
     try {
       this.#closing.signal.throwIfAborted();
       // Two networks may use the same private addresses.
       if (
-        server !== this.#server && !(usualRoute && rail.proven && (rail === this.#rails[0] || !this.links[0]))
+        server !== this.#server &&
+        !(usualRoute && rail.proven && (rail === this.#rails[0] || !this.connections[0]))
       ) {
-        throw transferError("EXDEV", `${link.remoteAddr.hostname} leads to another server`);
+        throw transferError("EXDEV", `${connection.remoteAddr.hostname} leads to another server`);
       }
-      this.listener.onUp(link, report);
+      this.listener.onUp(connection, report);
     } catch (error) {
-      link.close();
+      connection.close();
       throw error;
     }
-    const outdated = server === this.#server ? [] : this.links;
+    const outdated = server === this.#server ? [] : this.connections;
     this.#server = server;
-    Object.assign(rail, { link, guessed: false, proven: rail.proven || usualRoute });
-    Object.assign(report, {
-      device: link.data.pd.device.name,
-      localAddr: link.localAddr,
-      remoteAddr: link.remoteAddr,
-    });
+    Object.assign(rail, { connection, guessed: false, proven: rail.proven || usualRoute });
+    const { device, localAddr, remoteAddr } = connection;
+    Object.assign(report, { device, localAddr, remoteAddr });
     delete report.error;
-    this.links = [...this.links, link];
+    this.connections = [...this.connections, connection];
     // A rail that fails as soon as it is up goes on backing off.
     rail.retry = setTimeout(() => rail.delay = FIRST_RETRY_MS, LAST_RETRY_MS).unref();
-    link.control.connection.closed.then(({ error }) => this.fail(link, error ?? peerGone()));
+    connection.control.connection.closed.then(({ error }) => this.fail(connection, error ?? peerGone()));
     for (const old of outdated) this.fail(old, peerGone());
   }
 

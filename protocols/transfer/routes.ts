@@ -1,6 +1,6 @@
 // Which of the server's addresses each card should dial. No I/O.
 import { type HostAddress, isOnLink } from "../../verbs/mod.ts";
-import type { ServerAddress } from "./format.ts";
+import { MAX_ADDRESSES, type ServerAddress } from "./format.ts";
 
 /** The two ends of a rail. */
 export interface Route {
@@ -20,6 +20,18 @@ export interface PortRoutes {
 
 const MAX_ROUTES = 4;
 
+/** The addresses that rails can use, by port. */
+function byPort(addresses: readonly HostAddress[]): HostAddress[][] {
+  const routable = addresses.filter(({ linkLocal }) => !linkLocal);
+  return [...Map.groupBy(routable, ({ device, port }) => `${device} ${port}`).values()];
+}
+
+/** @internal What a server tells of its addresses: each port's best first, since a long list is cut. */
+export function advertise(own: readonly HostAddress[]): ServerAddress[] {
+  return byPort(own).flatMap((list, link) => list.map(({ hostname }, rank) => ({ hostname, link, rank })))
+    .sort((a, b) => a.rank - b.rank).slice(0, MAX_ADDRESSES).map(({ rank: _, ...address }) => address);
+}
+
 /**
  * @internal Spreads this host's ports over the server's. `first` is the rail that was dialled, and the routes of its
  * port are what it can fall back on.
@@ -32,11 +44,7 @@ export function planRoutes(
   const family = first.remote.includes(":") ? "ipv6" : "ipv4";
   const uses = new Map([[theirs.find(({ hostname }) => hostname === first.remote)?.link, 1]]);
   const plan = { fallbacks: [] as Route[], others: [] as PortRoutes[] };
-  const ports = Map.groupBy(
-    own.filter(({ linkLocal }) => !linkLocal),
-    ({ device, port }) => `${device} ${port}`,
-  );
-  for (const locals of ports.values()) {
+  for (const locals of byPort(own)) {
     const { device, port } = locals[0];
     const pairs = locals.flatMap((local) =>
       theirs.filter(({ hostname }) => hostname.includes(":") === (local.family === "ipv6"))

@@ -6,14 +6,14 @@ import { ignore, type Waiter } from "../../util/waiter.ts";
 import type { Span } from "./blocks.ts";
 import type { Registration } from "./cards.ts";
 import { type Batch, DataQueue, type Work } from "./data-queue.ts";
-import { protocolError, type Refusal, transferError } from "./format.ts";
-import type { Link } from "./link.ts";
-import type { RailListener, Rails, RailState } from "./rails.ts";
+import { protocolError, refusalError } from "./format.ts";
+import { Keys, type OpenName } from "./keys.ts";
+import type { RailConnection } from "./rail-connection.ts";
+import type { Rails, RailState } from "./rails.ts";
 
 /** A read or a write, checked. */
 export interface Order extends Work {
-  readonly local: Registration;
-  readonly remote: { name: string; publication: string; length: number };
+  readonly remote: OpenName;
   readonly signal: AbortSignal | undefined;
   readonly onProgress: ((bytes: number, total: number) => void) | undefined;
 }
@@ -29,18 +29,21 @@ interface Call extends Order, Waiter<void> {
   unlisten(): void;
 }
 
-export function refusalError(name: string, { code, reason }: Refusal): RdmaError {
-  return transferError(code, `Cannot reach ${JSON.stringify(name)}: ${reason}`);
+/** A rail that is up. */
+interface Lane {
+  connection: RailConnection;
+  queue: DataQueue<Call>;
+  keys: Keys;
 }
 
-export class Scheduler implements RailListener {
+export class Scheduler {
   readonly #rails: Rails;
   readonly #railTimeout: number;
-  readonly #queues = new Map<Link, DataQueue<Call>>();
+  #lanes: Lane[] = [];
   readonly #calls = new Set<Call>();
   /** Calls take turns, a batch each, so that a long one holds up no other. */
   readonly #waiting = new Fifo<Call>();
-  /** The dead links whose writes may still be on their way. Nothing is posted until the server has fenced them. */
+  /** The dead rails whose writes may still be on their way. Nothing is posted until the server has fenced them. */
   readonly #unfenced = new Set<string>();
   #turn = 0;
   #recovering = false;
@@ -49,7 +52,6 @@ export class Scheduler implements RailListener {
   constructor(rails: Rails, railTimeout: number) {
     this.#rails = rails;
     this.#railTimeout = railTimeout;
-    rails.listener = this;
   }
 
   /** Settles once no card has any of its slices. */
@@ -78,31 +80,41 @@ export class Scheduler implements RailListener {
     const calls = new Set([...this.#calls].filter((call) => call.local === (local ?? call.local)));
     for (const call of calls) this.#stop(call, reason);
     if (local === undefined || calls.size === 0) return;
-    for (const [link, queue] of [...this.#queues]) {
-      if (queue.holds((call) => calls.has(call))) this.#rails.fail(link, reason);
+    for (const { connection, queue } of this.#lanes) {
+      if (queue.holds((call) => calls.has(call))) this.#rails.fail(connection, reason);
     }
     this.deal();
   }
 
-  onUp(link: Link, report: RailState["report"]): void {
-    const queue = new DataQueue<Call>(link.data.detach(), this.#railTimeout, {
+  /** Asks for a name's key on every rail, and resolves at the first answer. */
+  async fetchKeys(name: OpenName): Promise<void> {
+    if (this.#lanes.length > 0) await Promise.race(this.#lanes.map(({ keys }) => keys.get(name).settled));
+  }
+
+  releaseKeys(name: OpenName): void {
+    for (const { keys } of this.#lanes) keys.release(name);
+  }
+
+  add(connection: RailConnection, report: RailState["report"]): void {
+    const queue = new DataQueue<Call>(connection.data.detach(), this.#railTimeout, {
       onBatch: (batch) => {
         report.bytes += batch.bytes;
-        this.#rails.liveliest = link;
+        this.#rails.liveliest = connection;
         this.#complete(batch);
       },
       onRoom: this.deal,
-      onFailure: (error) => this.#rails.fail(link, error),
+      onFailure: (error) => this.#rails.fail(connection, error),
     });
-    this.#queues.set(link, queue);
+    this.#lanes = [...this.#lanes, { connection, queue, keys: new Keys(connection.control, this.deal) }];
     queueMicrotask(this.deal);
   }
 
-  onDown(link: Link, error: RdmaError): void {
-    const queue = this.#queues.get(link) as DataQueue<Call>, struck = new Set<Call>();
-    this.#queues.delete(link);
+  remove(connection: RailConnection, error: RdmaError): void {
+    const { queue } = this.#lanes.find((lane) => lane.connection === connection) as Lane;
+    this.#lanes = this.#lanes.filter((lane) => lane.queue !== queue);
+    const struck = new Set<Call>();
     for (const { work: call, index, skip, bytes } of queue.close()) {
-      if (call.opcode === "write") this.#unfenced.add(link.id);
+      if (call.opcode === "write") this.#unfenced.add(connection.id);
       call.batches--;
       struck.add(call);
       if (call.failure === undefined && call.spans.push({ index, skip, bytes }) === 1) {
@@ -123,9 +135,9 @@ export class Scheduler implements RailListener {
     if (this.#dealing) return;
     this.#dealing = true;
     try {
-      for (let call; (call = this.#waiting.first) !== undefined;) {
-        if (this.#rails.links.length === 0 || this.#unfenced.size > 0) return void this.#recover();
-        if (!this.#place(call)) return;
+      while (this.#waiting.first !== undefined) {
+        if (this.#lanes.length === 0 || this.#unfenced.size > 0) return void this.#recover();
+        if (!this.#place(this.#waiting.first)) return;
       }
     } finally {
       this.#dealing = false;
@@ -134,20 +146,21 @@ export class Scheduler implements RailListener {
 
   /** Posts a batch of the first call on the next rail that can take it. False if there is none. */
   #place(call: Call): boolean {
-    const { links } = this.#rails, { remote, spans } = call;
-    for (let left = links.length; left > 0; left--) {
-      const link = links[this.#turn = (this.#turn + 1) % links.length];
-      const queue = this.#queues.get(link) as DataQueue<Call>;
+    const lanes = this.#lanes;
+    const { remote, spans } = call;
+    for (let left = lanes.length; left > 0; left--) {
+      this.#turn = (this.#turn + 1) % lanes.length;
+      const { queue, keys } = lanes[this.#turn];
       if (!queue.hasRoom(call.opcode)) continue;
-      const { region, refusal } = link.key(remote.publication, this.deal);
+      const { region, refusal } = keys.get(remote);
       if (region === undefined && refusal === undefined) continue;
       try {
         if (refusal !== undefined) {
-          link.release(remote.publication);
+          keys.release(remote);
           throw refusalError(remote.name, refusal);
         }
         if (region?.length !== remote.length) throw protocolError("gave a key for memory of another length");
-        queue.fill(call, spans[spans.length - 1], { local: call.local.on(link.data.pd), remote: region });
+        queue.fill(call, spans[spans.length - 1], region);
       } catch (error) {
         this.#stop(call, error);
         return true;
@@ -174,7 +187,7 @@ export class Scheduler implements RailListener {
         this.#unfenced.delete(rail);
       }
     } catch (error) {
-      for (let call; (call = this.#waiting.first) !== undefined;) this.#stop(call, error);
+      while (this.#waiting.first !== undefined) this.#stop(this.#waiting.first, error);
     }
     this.#recovering = false;
     this.deal();

@@ -1,161 +1,139 @@
-// The server: it publishes memory, hands out keys, fences dead rails and takes notices. The cards do the rest.
+// The server: it admits rails, and answers their requests from its catalog. The cards do the rest.
 import type { IpAddress } from "../../cm/mod.ts";
-import { type ConnectionRequest, type ListenOptions, SocketListener } from "../../connection/mod.ts";
+import { type Connection, type ConnectionRequest, SocketListener } from "../../connection/mod.ts";
 import type { WaitOptions } from "../../util/abort.ts";
-import { checkInteger, describe } from "../../util/check.ts";
-import { RdmaError } from "../../util/error.ts";
-import { Inbox } from "../../util/inbox.ts";
+import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
+import type { RdmaError } from "../../util/error.ts";
+import * as is from "../../util/options.ts";
 import { ignore, isolate } from "../../util/waiter.ts";
-import { warnOfUnknownOptions } from "../../util/warning.ts";
 import { findAddress, type HostAddress, hostAddresses } from "../../verbs/mod.ts";
-import { Cards, type MemorySource } from "./cards.ts";
-import {
-  checkName,
-  decodeGreeting,
-  encodeMessage,
-  encodeRefusal,
-  MAX_ADDRESSES,
-  newId,
-  protocolError,
-  type Refusal,
-  type Request,
-  type ServerAddress,
-  transferError,
-  VERSION,
-} from "./format.ts";
-import { Publication, type PublishOptions } from "./publication.ts";
-import { ServerRail } from "./server-rail.ts";
+import { Gate } from "../kit/gate.ts";
+import { BINDING, type Binding } from "../kit/options.ts";
+import { Proof, secret } from "../kit/secret.ts";
+import { Cards, MEMORY, type MemorySource, Registration } from "./cards.ts";
+import { Catalog, type Notice } from "./catalog.ts";
+import { CONTROL_QUEUES } from "./control.ts";
+import * as format from "./format.ts";
+import type { Publication, PublishOptions } from "./publication.ts";
+import { advertise } from "./routes.ts";
+import { LAST_ANSWER_MS, ServerRail } from "./server-rail.ts";
 
 /** Options of {@link listenTransfer}. With `hostname`, `device` or `family`, every rail keeps to it. */
-export interface ListenTransferOptions
-  extends Pick<ListenOptions, "port" | "hostname" | "device" | "tos" | "serviceLevel" | "ackTimeout"> {
-  /** Takes only this IP version. */
-  family?: IpAddress["family"];
+export interface ListenTransferOptions extends Omit<Binding, "reusePort"> {
+  /** What a client must know. Without it, `allow` must say who may connect. */
+  secret?: string;
+  /** The InfiniBand service level, from 0 to 15, in place of the one that the route has. */
+  serviceLevel?: number;
   /** The rails of all clients together. Further ones are refused. The default is 4,096. */
   maxRails?: number;
-  /** Hears of each client that could not be connected or that broke the protocol. The server goes on. */
-  onError?: (error: Error, remoteAddr: IpAddress) => void;
+  /** Replies to `peer.request` with up to 4,096 bytes. What it throws goes to `onError`, and the client gets `EREMOTE`. */
+  onRequest?: (request: Omit<Notice, "name">) => ArrayBufferView | Promise<ArrayBufferView>;
 }
 
-/** What a client sent behind a write. */
-export interface Notice {
-  /** The name that it wrote to. */
-  name: string;
-  /** The notice itself, which is yours to keep. */
-  bytes: Uint8Array;
-  /** The client's end of the rail that brought it. */
-  remoteAddr: IpAddress;
-}
+// A shared port would deal the two connections of a rail to different servers.
+const { reusePort: _, ...OWN_PORT } = BINDING;
+const OPTIONS = {
+  ...OWN_PORT,
+  secret,
+  serviceLevel: is.optional(is.integer(0, 15)),
+  maxRails: is.optional(is.integer(1), 4096),
+  onRequest: is.optional(is.callback<ListenTransferOptions["onRequest"]>()),
+} satisfies is.ShapeOf<ListenTransferOptions>;
+const PUBLISH = { ...MEMORY, write: is.optional(is.boolean, false) } satisfies is.ShapeOf<PublishOptions>;
 
-/** The notices that wait for the program, and the clients whose last notice is remembered. */
-const MAX_UNREAD = 1024, MAX_CLIENTS = 65_536;
 /** Listing the addresses opens every card, which a crowd of clients should not each cause. */
 const ADDRESSES_LAST_MS = 1000;
 
-const STALE: Refusal = {
-  code: "ESTALE",
-  reason: "it was withdrawn, or the server has restarted. Open it again",
-};
+function refuse(request: ConnectionRequest, code: string, reason: string): RdmaError {
+  request.reject({ privateData: format.encodeAnswer({ code, reason }) });
+  return format.transferError(code, `Refused a client: ${reason}`);
+}
+
+function keepUntilSettled<T>(pending: Set<Promise<T>>, promise: Promise<T>): Promise<T> {
+  pending.add(promise);
+  promise.then(() => pending.delete(promise));
+  return promise;
+}
 
 /** Serves published memory on every card. It keeps the process alive until it closes. */
-export class TransferServer implements AsyncDisposable, Disposable {
+export class TransferServer extends Closable {
   /** The address that it listens on. */
   readonly addr: IpAddress;
-  readonly #id = newId();
-  readonly #options: ListenTransferOptions;
-  readonly #maxRails: number;
+  readonly #id = format.newId();
+  readonly #options: is.Checked<typeof OPTIONS>;
   readonly #listener: SocketListener<never>;
+  readonly #gate: Gate;
   readonly #cards = new Cards();
-  readonly #byName = new Map<string, Publication>();
-  readonly #byId = new Map<string, Publication>();
-  readonly #byKey = new Map<string, Publication>();
+  readonly #catalog = new Catalog();
   readonly #rails = new Map<string, ServerRail>();
   readonly #leaving = new Set<Promise<void>>();
-  readonly #notices = new Inbox<Notice>();
-  /** The number of each client's last notice, the longest silent first. */
-  readonly #sequences = new Map<string, number>();
+  readonly #replies = new Set<Promise<object>>();
   #addresses: { list: HostAddress[]; at: number } | undefined;
   #hasPublished = false;
-  #closed = false;
 
   /** @internal */
-  constructor(options: ListenTransferOptions) {
-    const { port, hostname, family, device, onError, tos, serviceLevel, ackTimeout } = this.#options = {
-      ...options,
-    };
-    this.#maxRails = checkInteger("maxRails", options.maxRails ?? 4096, 1, 2 ** 30);
-    this.#listener = new SocketListener<never>(
-      { port, hostname, family, device, onError, backlog: this.#maxRails + 1024 },
-      { tos, serviceLevel, ackTimeout },
-      { accept: (request) => this.#accept(request), drop: ignore },
-    );
+  constructor(given: ListenTransferOptions) {
+    super();
+    const options = is.readOptions("listenTransfer", OPTIONS, given);
+    this.#options = options;
+    this.#gate = new Gate(options.timeout);
+    this.#listener = new SocketListener<never>(is.pick(BINDING, options), {
+      serviceLevel: options.serviceLevel,
+    }, {
+      accept: (request, signal) => this.#accept(request, signal),
+      drop: ignore,
+    });
     this.addr = this.#listener.addr;
     // Nothing is ever accepted here, so this waits for the listener's end.
     this.#listener.accept().catch((error) => {
-      this.#notices.end(error);
+      if (error.code === "ECANCELED") return;
+      this.#catalog.notices.end(error);
       this.close();
     });
   }
 
-  /** Whether it has not been closed, and the card that it was bound to is not gone. */
+  /** Whether it still listens: it has not been shut down or closed, and the card that it was bound to is not gone. */
   get isOpen(): boolean {
-    return !this.#closed;
+    return this.#listener.isOpen;
   }
 
-  /** Registers memory with every card, and lets any client that reaches the port open it by this name. */
-  publish(name: string, memory: MemorySource, options: PublishOptions = {}): Publication {
-    warnOfUnknownOptions("publish", options, ["write", "onDemand", "relaxedOrdering"]);
-    if (this.#closed) throw new TypeError("This server is closed");
-    if (this.#byName.has(checkName(name))) {
-      throw transferError("EEXIST", `${describe(name)} is published already. Close that publication first`);
-    }
+  /** Registers memory with the cards, and lets every client that is admitted open it by this name. */
+  publish(name: string, memory: MemorySource, options?: PublishOptions): Publication {
+    const { write, ...rest } = is.readOptions("publish", PUBLISH, options);
+    if (!this.isOpen) throw new TypeError("This server is closed");
     // A card that comes later gets its domain with its first rail.
     if (!this.#hasPublished) { for (const { device } of this.#ownAddresses()) this.#cards.domain(device); }
-    const publication: Publication = new Publication(name, memory, {
-      ...options,
-      domains: this.#cards.domains,
-      onClose: () => {
-        this.#byName.delete(name);
-        this.#byId.delete(publication.id);
-        for (const key of publication.keys) this.#byKey.delete(key);
-      },
-    });
-    for (const key of publication.keys) {
-      // Memory that was closed while published lost its key behind our back, and clients may still hold that.
-      this.#byKey.get(key)?.close();
-      this.#byKey.set(key, publication);
-    }
+    const access = { ...rest, remoteRead: true, remoteWrite: write, localWrite: write };
+    const register = (): Registration => new Registration(memory, this.#cards.domains, access);
+    const publication = this.#catalog.publish(format.checkName(name), write, register);
     this.#hasPublished = true;
-    this.#byName.set(name, publication);
-    this.#byId.set(publication.id, publication);
     return publication;
   }
 
   /** The notices one by one, until the server closes. While 1,024 wait here, writes with another wait too. */
   notices(options: WaitOptions = {}): AsyncIterableIterator<Notice> {
-    return this.#notices.iterate(options.signal);
+    return this.#catalog.notices.iterate(options.signal);
   }
 
-  /** Frees the port and withdraws every name. Notices that have come can still be read. */
+  /** Frees the port, withdraws every name so that calls under way can finish, and then closes. */
+  async shutdown(options?: ShutdownOptions): Promise<void> {
+    await drainAndClose(this, options, {
+      drain: () => {
+        this.#listener.close();
+        const recalls = this.#catalog.byId.values().map((publication) => publication.recall());
+        return Promise.all([...recalls, ...this.#replies]);
+      },
+    });
+    await Promise.all(this.#leaving);
+  }
+
+  /** Frees the port and cuts every rail at once. Notices that have come can still be read. */
   close(): void {
-    if (this.#closed) return;
-    this.#closed = true;
-    this.#notices.end();
+    this.#catalog.notices.end();
     this.#listener.close();
     for (const rail of this.#rails.values()) rail.close();
-    for (const publication of this.#byId.values()) publication.close();
+    for (const publication of this.#catalog.byId.values()) publication.close();
     this.#cards.close();
-  }
-
-  /** The same as {@link TransferServer.close}, for `using`. */
-  [Symbol.dispose](): void {
-    this.close();
-  }
-
-  /** Closes it, and waits up to a second for clients to learn that their last notices have come. */
-  async [Symbol.asyncDispose](): Promise<void> {
-    this.close();
-    await Promise.all(this.#leaving);
   }
 
   /** The addresses that the listener is on. */
@@ -173,138 +151,114 @@ export class TransferServer implements AsyncDisposable, Disposable {
     return this.#addresses.list;
   }
 
-  /** Each port's best addresses first, since a long list is cut. */
-  #advertised(): ServerAddress[] {
-    const routable = this.#ownAddresses().filter(({ linkLocal }) => !linkLocal);
-    return [...Map.groupBy(routable, ({ device, port }) => `${device} ${port}`).values()]
-      .flatMap((list, link) => list.map(({ hostname }, rank) => ({ hostname, link, rank })))
-      .sort((a, b) => a.rank - b.rank).slice(0, MAX_ADDRESSES).map(({ hostname, link }) => ({
-        hostname,
-        link,
-      }));
+  async #accept(request: ConnectionRequest, signal: AbortSignal): Promise<undefined> {
+    const greeting = format.decodeGreeting(request.privateData);
+    if (greeting === undefined) throw format.protocolError("did not greet");
+    if (greeting.version !== format.VERSION) {
+      const reason = `the server speaks version ${format.VERSION}, and the client ${greeting.version}`;
+      throw refuse(request, "EPROTO", reason);
+    }
+    if (greeting.role === "data") {
+      const rail = this.#rails.get(greeting.rail);
+      if (!rail?.expects(request)) throw refuse(request, "ECONNRESET", "the rail has ended");
+      return void await rail.attach(request, this.#cards.domain(request.device.name));
+    }
+    using admitted = new DisposableStack();
+    const control = admitted.use(await this.#admit(request, greeting.challenge, signal));
+    signal.throwIfAborted();
+    if (this.#rails.has(greeting.rail)) throw format.protocolError("opened the same rail twice");
+    if (this.#rails.size >= this.#options.maxRails) {
+      const reason = `the server has its ${this.#rails.size} rails already. Raise maxRails there`;
+      // The refusal is the answer to its hello.
+      await control.receive({ signal: AbortSignal.timeout(LAST_ANSWER_MS) })
+        .then(() => control.send(format.encodeAnswer({ code: "ENOBUFS", reason }))).catch(ignore);
+      throw format.transferError("ENOBUFS", `Refused a client: ${reason}`);
+    }
+    admitted.move();
+    this.#serve(greeting.rail, control);
   }
 
-  async #accept(request: ConnectionRequest): Promise<undefined> {
-    const refuse = (code: string, reason: string): RdmaError => {
-      request.reject({ privateData: encodeRefusal({ code, reason }) });
-      return transferError(code, `Refused a client: ${reason}`);
-    };
-    const greeting = decodeGreeting(request.privateData);
-    if (greeting === undefined) throw protocolError("did not greet");
-    if (greeting.version !== VERSION) {
-      throw refuse("EPROTO", `the server speaks version ${VERSION}, and the client ${greeting.version}`);
-    }
-    const known = this.#rails.get(greeting.rail);
-    if ((known === undefined) === (greeting.role === "data")) {
-      throw refuse("ECONNRESET", "the rail has ended");
-    }
-    if (known === undefined && this.#rails.size >= this.#maxRails) {
-      throw refuse("ENOBUFS", `the server has its ${this.#maxRails} rails already. Raise maxRails there`);
-    }
-    const rail = known ?? new ServerRail((gone) => {
-      this.#rails.delete(greeting.rail);
-      this.#leaving.add(gone);
-      gone.then(() => this.#leaving.delete(gone));
-    });
-    this.#rails.set(greeting.rail, rail);
+  /** Accepts a control connection, and resolves once its client has proved the secret. */
+  #admit(request: ConnectionRequest, challenge: Uint8Array, signal: AbortSignal): Promise<Connection> {
+    const proof = new Proof("transfer", "server", this.#options.secret);
     try {
-      if (known !== undefined) {
-        return void await rail.acceptData(request, this.#cards.domain(request.device.name));
-      }
-      const remoteAddr = request.remoteAddr as IpAddress;
-      const answer = (asked: Request | undefined, bytes: Uint8Array): Uint8Array => {
-        const result = this.#answer(rail, asked, { bytes, remoteAddr });
-        return "code" in result ? encodeRefusal(result as Refusal) : encodeMessage(result);
-      };
-      rail.serve(await rail.acceptControl(request), answer).catch((error) => {
-        if (error?.code === "EPROTO") isolate(() => this.#options.onError?.(error, remoteAddr));
-      }).then(() => rail.close());
+      proof.screen(challenge);
     } catch (error) {
-      rail.close();
-      throw error;
+      throw refuse(request, "EACCES", (error as Error).message);
+    }
+    const accept = async (signal: AbortSignal): Promise<Connection> => {
+      const control = await request.accept({ ...CONTROL_QUEUES, privateData: proof.challenge, signal });
+      await proof.exchange(control, challenge, signal).catch((error) => {
+        control.close();
+        throw error;
+      });
+      return control;
+    };
+    return this.#options.secret === undefined ? accept(signal) : this.#gate.pass(signal, accept);
+  }
+
+  #serve(id: string, control: Connection): void {
+    const rail = new ServerRail(control, (gone) => {
+      this.#rails.delete(id);
+      keepUntilSettled(this.#leaving, gone);
+    });
+    this.#rails.set(id, rail);
+    rail.serve((request, body) => this.#answer(rail, request, body)).catch((error) => {
+      if (error?.code === "EPROTO") isolate(() => this.#options.onError?.(error, rail.remoteAddr));
+    }).then(() => rail.close());
+  }
+
+  async #reply(request: Omit<Notice, "name">): Promise<format.Answer<"request"> | format.Refusal> {
+    const { onRequest, onError = console.error } = this.#options;
+    if (onRequest === undefined) return { code: "ENOSYS", reason: "the server has no onRequest" };
+    try {
+      return { bytes: format.checkBody("reply", await onRequest(request)) };
+    } catch (error) {
+      isolate(() => onError(error as Error, request.remoteAddr));
+      return { code: "EREMOTE", reason: "the server's onRequest has thrown" };
     }
   }
 
-  #answer(rail: ServerRail, request: Request | undefined, notice: Omit<Notice, "name">): object {
+  #answer(rail: ServerRail, request: format.Request | undefined, bytes: Notice["bytes"]): object {
     switch (request?.type) {
       case "hello":
-        return { server: this.#id, addresses: this.#advertised() };
-      case "open": {
-        const found = this.#byName.get(request.name);
-        if (found === undefined) return { code: "ENOENT", reason: "the server has published no such name" };
-        return { publication: found.id, length: found.length, write: found.writable };
-      }
+        return { server: this.#id, addresses: advertise(this.#ownAddresses()) };
+      case "open":
+        return this.#catalog.open(request.name);
       case "key":
-        return this.#lend(rail, this.#byId.get(request.publication));
+        return this.#catalog.lend(request.publication, rail);
+      case "notice":
+        return this.#catalog.takeNotice(request, { bytes, remoteAddr: rail.remoteAddr });
+      case "request":
+        return keepUntilSettled(this.#replies, this.#reply({ bytes, remoteAddr: rail.remoteAddr }));
       case "release":
-        this.#byId.get(request.publication)?.takeBack(rail);
+        for (const id of request.publications) this.#catalog.byId.get(id)?.takeBack(rail);
+        return {};
+      case "recalled":
+        rail.sendRecalls();
         return {};
       case "fence":
         this.#rails.get(request.rail)?.close();
         return {};
-      case "notice":
-        return this.#takeNotice(request, notice);
       default:
         return { code: "ENOSYS", reason: "the server does not know this request" };
     }
   }
-
-  #lend(rail: ServerRail, publication: Publication | undefined): object {
-    const { pd } = rail;
-    try {
-      return publication === undefined ? STALE : { region: publication.lend(rail, pd) };
-    } catch (error) {
-      if (error instanceof RdmaError) return { code: error.code, reason: error.message };
-      // The memory behind it has been closed.
-      publication?.close();
-      return STALE;
-    }
-  }
-
-  #takeNotice(
-    { publication, client, sequence }: Request & { type: "notice" },
-    notice: Omit<Notice, "name">,
-  ): object {
-    const sequences = this.#sequences, target = this.#byId.get(publication);
-    if (sequence <= (sequences.get(client) ?? 0)) return {};
-    if (target === undefined) return STALE;
-    if (!target.writable) return { code: "EACCES", reason: "it is read-only" };
-    if (this.#notices.size >= MAX_UNREAD) return { code: "EAGAIN", reason: "too many notices are unread" };
-    sequences.delete(client);
-    sequences.set(client, sequence);
-    if (sequences.size > MAX_CLIENTS) sequences.delete(sequences.keys().next().value as string);
-    this.#notices.push({ name: target.name, ...notice });
-    return {};
-  }
 }
 
 /**
- * Listens on every card for clients of `connectTransfer`. Nothing authenticates them.
+ * Listens on every card for clients of `connectTransfer`. It needs a `secret`, an `allow`, or both.
  *
  * @example
  * ```ts
  * import { allocateMemory } from "rdmakit";
  * import { listenTransfer } from "rdmakit/transfer";
  *
- * await using server = listenTransfer({ port: 7001 });
- * using published = server.publish("kv", allocateMemory(1 << 20), { write: true });
- * for await (const { name, bytes } of server.notices()) console.log(name, bytes);
- * ```
- *
- * @example
- * ```ts
- * import { allocateMemory } from "rdmakit";
- * import { listenTransfer } from "rdmakit/transfer";
- *
- * await using server = listenTransfer({ port: 7001 });
- * using published = server.publish("kv", allocateMemory(1 << 20), { write: true });
+ * await using server = listenTransfer({ port: 7001, secret: process.env.RDMAKIT_SECRET });
+ * await using published = server.publish("kv", allocateMemory(1 << 20), { write: true });
  * for await (const { name, bytes } of server.notices()) console.log(name, bytes);
  * ```
  */
 export function listenTransfer(options: ListenTransferOptions): TransferServer {
-  // deno-fmt-ignore
-  warnOfUnknownOptions("listenTransfer", options, [
-    "port", "hostname", "family", "device", "tos", "serviceLevel", "ackTimeout", "maxRails", "onError",
-  ]);
   return new TransferServer(options);
 }

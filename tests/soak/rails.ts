@@ -21,6 +21,7 @@ const STATUS = 8, SIZE = STATUS + HEADER + MAX_PAYLOAD;
 /** A dead host takes two attempts to give up on, which must fit in the time that counts as a hang. */
 const TIMEOUT = 25_000;
 const ABSENT_MS = 10_000;
+const SECRET = "known to both hosts";
 
 let dials = 0;
 
@@ -43,7 +44,7 @@ async function dial(target: Parameters<Transport["dial"]>[0]): Promise<Session> 
   const hostname = target.hostname === peerAddress && dials++ % 2 === 1
     ? secondCard!.peerAddress
     : target.hostname;
-  const peer = owned.use(await connectTransfer({ ...target, hostname, timeout: TIMEOUT }));
+  const peer = owned.use(await connectTransfer({ ...target, hostname, secret: SECRET, timeout: TIMEOUT }));
   const bytes = new Uint8Array(new ArrayBuffer(SIZE)), status = new Uint32Array(bytes.buffer, 0, 2);
   const local = peer.register(bytes), name = crypto.randomUUID(), { signal } = target;
   await (await peer.open("door", { signal })).write(local, [], { notice: Buffer.from(name), signal });
@@ -100,7 +101,8 @@ function openMailbox(server: TransferServer, name: string, notices: Inbox<Uint8A
 
 export function transferTransport(onError: (error: Error) => void): Transport {
   function listen(): ReturnType<Transport["listen"]> {
-    const server = listenTransfer({ port: 0, onError }), mailboxes = new Map<string, Inbox<Uint8Array>>();
+    const server = listenTransfer({ port: 0, secret: SECRET, timeout: TIMEOUT, onError }),
+      mailboxes = new Map<string, Inbox<Uint8Array>>();
     try {
       server.publish("door", new Uint8Array(new ArrayBuffer(1)), { write: true });
     } catch (error) {

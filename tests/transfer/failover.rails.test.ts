@@ -11,15 +11,20 @@ import { noise, whole } from "./support.ts";
 
 here.requireLab();
 const SIZE = 2 ** 21, cards = [here, here.secondCard!], bytes = new Uint8Array(SIZE), notices = [];
-const server = isServer ? listenTransfer({ port: 7001 }) : undefined;
+const secret = "known to both hosts";
+const server = isServer ? listenTransfer({ port: 7001, secret }) : undefined;
 server?.publish("kv", bytes, { write: true });
 (async () => {
   for await (const { bytes: [seed] } of server?.notices() ?? []) notices.push([seed, bytes.slice()]);
 })();
 await barrier("serving");
-const peer = isServer
-  ? undefined
-  : await connectTransfer({ hostname: here.peerAddress, port: 7001, railTimeout: 2500, timeout: 90_000 });
+const peer = isServer ? undefined : await connectTransfer({
+  hostname: here.peerAddress,
+  port: 7001,
+  secret,
+  railTimeout: 2500,
+  timeout: 90_000,
+});
 const local = peer?.register(bytes), kv = await peer?.open("kv");
 after(() => (server ?? peer).close());
 

@@ -10,16 +10,18 @@ const check = (...args) => fc.assert(fc.property(...args), { seed: 1, numRuns: 3
 const id = fc.stringMatching(/^[0-9a-f]{32}$/);
 const requests = fc.oneof(
   fc.record({ type: fc.constant("open"), name: fc.string({ unit: "binary", minLength: 1, maxLength: 60 }) }),
-  fc.record({ type: fc.constantFrom("key", "release"), publication: id }),
+  fc.record({ type: fc.constant("key"), publication: id }),
+  fc.record({ type: fc.constant("release"), publications: fc.array(id) }),
   fc.record({ type: fc.constant("fence"), rail: id }),
   fc.record({ type: fc.constant("notice"), publication: id, client: id, sequence: fc.maxSafeNat() }),
 );
 
 test("greetings and requests come back as they went", () => {
-  check(fc.nat(255), fc.constantFrom("control", "data"), id, (version, role, rail) => {
+  const challenges = fc.uint8Array({ minLength: 16, maxLength: 16 });
+  check(fc.nat(255), fc.constantFrom("control", "data"), id, challenges, (version, role, rail, challenge) => {
     const padded = new Uint8Array(56);
-    padded.set(format.encodeGreeting({ version, role, rail }));
-    assert.deepEqual(format.decodeGreeting(padded), { version, role, rail });
+    padded.set(format.encodeGreeting({ version, role, rail, challenge }));
+    assert.deepEqual(format.decodeGreeting(padded), { version, role, rail, challenge });
   });
   check(requests, fc.uint8Array(), (request, body) => {
     assert.deepEqual(format.decodeRequest(format.encodeMessage(request, body)), {
@@ -29,11 +31,12 @@ test("greetings and requests come back as they went", () => {
   });
 });
 
-test("the bytes of version 1 stay as they are", () => {
+test("the bytes of version 2 stay as they are", () => {
   const rail = "00112233445566778899aabbccddeeff";
   assert.equal(
-    format.encodeGreeting({ version: 1, role: "data", rail }).toString("hex"),
-    `524b545801010000${rail}`,
+    format.encodeGreeting({ version: 2, role: "data", rail, challenge: new Uint8Array(16).fill(0xab) })
+      .toString("hex"),
+    `524b545802010000${rail}${"ab".repeat(16)}`,
   );
   assert.equal(
     format.encodeMessage({ type: "hello" }, Uint8Array.of(33)).toString(),
@@ -50,13 +53,14 @@ test("the longest messages fit in a receive buffer", () => {
       format.encodeMessage({ type: "open", name: "\x01".repeat(format.MAX_NAME) }),
       format.encodeMessage(
         { type: "notice", publication: any, client: any, sequence: 2 ** 53 },
-        new Uint8Array(format.MAX_NOTICE),
+        new Uint8Array(4096),
       ),
       format.encodeMessage({
         server: any,
         addresses: Array(format.MAX_ADDRESSES).fill({ hostname, link: 999 }),
       }),
-      format.encodeRefusal({ code: "ENOMEM", reason: "\x01".repeat(9999) }),
+      format.encodeMessage({ type: "release", publications: Array(format.MAX_IDS).fill(any) }),
+      format.encodeAnswer({ code: "ENOMEM", reason: "\x01".repeat(9999) }),
     ]
   ) assert.ok(message.length <= format.MAX_MESSAGE);
 });
@@ -71,8 +75,10 @@ test("anything else that a peer sends is decoded or refused with EPROTO", () => 
     "length",
     "code",
     "reason",
+    "recall",
+    "publications",
   );
-  const types = fc.constantFrom("hello", "open", "key", "fence", "notice");
+  const types = fc.constantFrom("hello", "open", "key", "release", "fence", "notice");
   const messages = fc.oneof(
     fc.uint8Array(),
     fc.tuple(types, fc.dictionary(keys, fc.oneof(id, fc.jsonValue()))).map(([type, rest]) =>
@@ -88,8 +94,8 @@ test("anything else that a peer sends is decoded or refused with EPROTO", () => 
       }
     }
   });
-  const refusal = format.encodeRefusal({ code: "EIO", reason: "a\x1b[2Jb" });
-  assert.equal(format.decodeAnswer("open", refusal).reason, "a [2Jb");
+  const refusal = format.encodeAnswer({ code: "EIO", reason: "a\x1b[2Jb" });
+  assert.equal(format.decodeAnswer("open", refusal).reason, "a\ufffd[2Jb");
 });
 
 function slicesOf(list, span, limits) {

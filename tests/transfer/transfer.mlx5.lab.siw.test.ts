@@ -1,54 +1,18 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { allocateMemory, connect, Connection, listen, openDevice } from "../../mod.ts";
-import * as format from "../../protocols/transfer/format.ts";
+import { Connection, openDevice } from "../../mod.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
 import { deviceMemory } from "../support/cards.ts";
-import { abridged, address, deviceName, onSimulatedCard } from "../support/environment.ts";
+import { abridged, address, deviceName } from "../support/environment.ts";
 import { startScript, until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
+import "./admission.ts";
+import { secret, setUp, simulated, SIZE, target } from "./rig.ts";
 import { noise, reversed, whole } from "./support.ts";
 
-const simulated = { skip: !onSimulatedCard && "it runs on the simulated card" };
-const SIZE = abridged ? 2 ** 19 : 2 ** 23;
-const target = (server) => ({ hostname: address, port: server.addr.port, rails: [], timeout: 60_000 });
-
-/** A server with "kv", and a client that has opened it. Its rails share one card. */
-async function setUp({ size = SIZE, rails = 1, railTimeout } = {}) {
-  const stack = new AsyncDisposableStack();
-  const theirs = stack.use(allocateMemory(size)), ours = stack.use(allocateMemory(size));
-  const server = stack.use(listenTransfer({ port: 0 }));
-  const published = server.publish("kv", theirs, { write: true });
-  const { detach } = Connection.prototype, queuePairs = [];
-  Connection.prototype.detach = function () {
-    return queuePairs[queuePairs.length] = detach.call(this);
-  };
-  stack.defer(() => Connection.prototype.detach = detach);
-  const peer = stack.use(
-    await connectTransfer({
-      ...target(server),
-      rails: Array(rails - 1).fill({ hostname: address }),
-      railTimeout,
-    }),
-  );
-  // Rails after the first come up in the background.
-  await until(() => peer.rails.filter(({ up }) => up).length === rails, "every rail");
-  const local = peer.register(ours), kv = await peer.open("kv");
-  return {
-    server,
-    published,
-    theirs,
-    peer,
-    local,
-    kv,
-    queuePairs,
-    [Symbol.asyncDispose]: () => stack.disposeAsync(),
-  };
-}
-
 test("scattered blocks are read and written, and nothing between them", async () => {
-  await using rig = await setUp({ rails: 2 });
+  using rig = await setUp({ rails: 2 });
   const { theirs, local, kv, peer } = rig, count = abridged ? 200 : 100_000;
   const blocks = reversed(count, 40).map((block, i) => ({ ...block, length: i % 40 }));
   blocks.push({ localOffset: SIZE / 2, remoteOffset: SIZE / 2 + 1, length: SIZE / 2 - 1 });
@@ -77,7 +41,7 @@ test("scattered blocks are read and written, and nothing between them", async ()
 });
 
 test("reads and writes at once each get their bytes, and each notice follows its data", async () => {
-  await using rig = await setUp({ rails: 2 });
+  using rig = await setUp({ rails: 2 });
   const { server, theirs, local, kv } = rig, count = abridged ? 16 : 512, length = SIZE / count;
   const [up, down] = [noise(SIZE, 1), noise(SIZE, 2)],
     part = (bytes, i) => bytes.subarray(i * length, (i + 1) * length);
@@ -99,7 +63,7 @@ test("reads and writes at once each get their bytes, and each notice follows its
 });
 
 test("bad calls are refused before anything moves", simulated, async () => {
-  await using rig = await setUp({ size: 4096 });
+  using rig = await setUp({ size: 4096 });
   const { server, peer, theirs, local, kv } = rig, good = whole(10)[0];
   local.bytes.fill(1);
   const small = peer.register(new Uint8Array(100).fill(1));
@@ -127,7 +91,7 @@ test("bad calls are refused before anything moves", simulated, async () => {
 });
 
 test("a withdrawn name gives ESTALE, spares what took its place, and holds up no other call", async () => {
-  await using rig = await setUp();
+  using rig = await setUp();
   const { server, published, theirs, peer, local, kv } = rig, other = noise(SIZE, 3);
   server.publish("other", other);
   const into = peer.register(new Uint8Array(SIZE)),
@@ -145,14 +109,14 @@ test("a withdrawn name gives ESTALE, spares what took its place, and holds up no
 });
 
 test("memory that is closed while published is withdrawn", simulated, async () => {
-  await using rig = await setUp();
+  using rig = await setUp();
   rig.theirs.close();
   await assert.rejects(rig.kv.read(rig.local, whole(100)), { code: "ESTALE" });
   await assert.rejects(rig.peer.open("kv"), { code: "ENOENT" });
 });
 
 test("a name that every client has closed is withdrawn without a reset", simulated, async () => {
-  await using rig = await setUp();
+  using rig = await setUp();
   assert.equal(rig.published.holders, 1);
   const reading = rig.kv.read(rig.local, whole(SIZE));
   rig.kv.close();
@@ -164,11 +128,11 @@ test("a name that every client has closed is withdrawn without a reset", simulat
 });
 
 test("calls fail while the server is gone, and after its restart give ESTALE until the name is opened again", async () => {
-  await using rig = await setUp({ size: 4096 });
+  using rig = await setUp({ size: 4096 });
   const { server, theirs, peer, local, kv } = rig;
-  await server[Symbol.asyncDispose]();
+  server.close();
   await assert.rejects(kv.read(local, whole(100)), { code: "ECONNREFUSED", message: /Every rail/ });
-  await using again = listenTransfer({ port: server.addr.port });
+  await using again = listenTransfer({ port: server.addr.port, secret });
   again.publish("kv", theirs);
   theirs.bytes.fill(5);
   await assert.rejects(kv.read(local, whole(100)), { code: "ESTALE" });
@@ -182,7 +146,7 @@ for (const rails of [1, 2]) {
     `a call survives the failure of the first of ${rails} rails, which comes back`,
     simulated,
     async () => {
-      await using rig = await setUp({ rails });
+      using rig = await setUp({ rails });
       const { server, theirs, peer, local, kv, queuePairs } = rig;
       local.bytes.set(noise(SIZE));
       const onProgress = () => queuePairs[0].isOpen && queuePairs[0].modify({ state: "error" });
@@ -197,7 +161,7 @@ for (const rails of [1, 2]) {
 }
 
 test("a silent rail is given up, and a write that it delivers late never lands", simulated, async (t) => {
-  await using rig = await setUp({ rails: 2, railTimeout: 300 });
+  using rig = await setUp({ rails: 2, railTimeout: 300 });
   const { theirs, local, kv, peer, queuePairs: [qp] } = rig, { close } = Connection.prototype, held = [];
   // The path is dead: the server hears neither of the writes nor that the client has hung up.
   qp.postSend = (...request) => held.push(request);
@@ -221,7 +185,7 @@ test("a silent rail is given up, and a write that it delivers late never lands",
 });
 
 test("a notice whose answer is lost is delivered once", simulated, async (t) => {
-  await using rig = await setUp({ rails: 2 });
+  using rig = await setUp({ rails: 2 });
   const { send } = Connection.prototype;
   t.after(() => Connection.prototype.send = send);
   let notices = 0;
@@ -237,7 +201,7 @@ test("a notice whose answer is lost is delivered once", simulated, async (t) => 
 });
 
 test("a server that closes at a notice leaves its sender in no doubt", async () => {
-  await using rig = await setUp({ size: 4096 });
+  using rig = await setUp({ size: 4096 });
   const writing = rig.kv.write(rig.local, whole(1), { notice: new Uint8Array(4096) });
   await rig.server.notices().next();
   rig.server.close();
@@ -245,7 +209,7 @@ test("a server that closes at a notice leaves its sender in no doubt", async () 
 });
 
 test("writes wait while the server's program is behind with its notices", simulated, async () => {
-  await using rig = await setUp({ size: 4096 });
+  using rig = await setUp({ size: 4096 });
   const notify = (i, signal) => rig.kv.write(rig.local, [], { notice: Uint16Array.of(i), signal });
   for (let i = 0; i < 1024; i++) await notify(i);
   await assert.rejects(notify(9999, AbortSignal.timeout(50)), { name: "TimeoutError" });
@@ -258,7 +222,7 @@ test("writes wait while the server's program is behind with its notices", simula
 
 test("after an abort or a close nothing more arrives, and other calls go on", simulated, async () => {
   for (const how of ["abort", "throw", "local", "peer"]) {
-    await using rig = await setUp();
+    using rig = await setUp();
     const { theirs, peer, kv } = rig, controller = new AbortController(), bytes = new Uint8Array(SIZE);
     const local = peer.register(bytes);
     theirs.bytes.fill(1);
@@ -285,11 +249,82 @@ test("after an abort or a close nothing more arrives, and other calls go on", si
   }
 });
 
+for (const end of ["peer", "server", "published"]) {
+  test(`"await using" on the ${end} lets calls under way finish, and takes no more`, async () => {
+    using rig = await setUp();
+    const { server, theirs, local, kv } = rig, bytes = noise(SIZE), other = new Uint8Array(SIZE);
+    const from = rig.peer.register(bytes);
+    const writing = kv.write(from, whole(SIZE), { notice: Uint8Array.of(3) });
+    const ending = rig[end][Symbol.asyncDispose]();
+    assert.equal(rig[end].isOpen, false);
+    if (end === "published") server.publish("kv", other);
+    await Promise.all([writing, ending]);
+    assertSameBytes(theirs.bytes, bytes);
+    assert.deepEqual([...(await server.notices().next()).value.bytes], [3]);
+    await assert.rejects(kv.read(local, whole(1)), end === "peer" ? TypeError : { code: "ESTALE" });
+    assert.equal(rig.queuePairs.length, 1);
+    if (end !== "published") return;
+    local.bytes.fill(1);
+    await (await rig.peer.open("kv")).read(local, whole(SIZE));
+    assertSameBytes(local.bytes, other);
+  });
+}
+
+test("each request gets its reply, slow ones hold up no key, and a shutdown waits for them", async () => {
+  const slow = Promise.withResolvers(), errors = [];
+  let handled = 0;
+  using rig = await setUp({
+    size: 4096,
+    onError: ({ name }) => errors.push(name),
+    onRequest({ bytes }) {
+      if (bytes.length === 0) return "not bytes";
+      handled++;
+      return bytes.length === 1 ? slow.promise.then(() => bytes) : bytes.reverse();
+    },
+  });
+  const { server, peer } = rig, bodies = Array.from({ length: 20 }, (_, i) => noise(4096 - i, i));
+  const replies = await Promise.all(bodies.map((body) => peer.request(body)));
+  assert.deepEqual(replies, bodies.map((body) => body.toReversed()));
+  await assert.rejects(peer.request(new Uint8Array(0)), { code: "EREMOTE" });
+  await assert.rejects(peer.request(new Uint8Array(4097)), RangeError);
+  assert.deepEqual(errors, ["TypeError"]);
+
+  const waiting = [0, 1, 2, 3].map((i) => peer.request(Uint8Array.of(i)));
+  await until(() => handled === 24, "the slow requests");
+  await rig.published.withdraw({ timeout: 60_000 });
+  const ending = server.shutdown({ timeout: 60_000 });
+  await sleep(20);
+  slow.resolve();
+  assert.deepEqual((await Promise.all(waiting)).map(([i]) => i), [0, 1, 2, 3]);
+  await ending;
+  assert.equal(rig.queuePairs.length, 1);
+});
+
+test("a shutdown cuts the calls that miss its deadline", simulated, async () => {
+  using rig = await setUp();
+  rig.queuePairs[0].postSend = () => {};
+  const cut = assert.rejects(rig.kv.read(rig.local, whole(1)), { code: "ETIMEDOUT", message: /shutdown/ });
+  await rig.peer.shutdown({ timeout: 20 });
+  await cut;
+});
+
+test("an option that is unknown or of the wrong kind is refused", simulated, async () => {
+  using rig = await setUp({ size: 4096 });
+  assert.throws(() => listenTransfer({ port: 0, secret, host: address }), /Did you mean "hostname"/);
+  assert.throws(() => listenTransfer({ port: 0, secret, reusePort: true }), /no option "reusePort"/);
+  assert.throws(() => rig.server.publish("x", rig.theirs, { write: "false" }), /write must be a boolean/);
+  assert.throws(() => rig.peer.register(rig.theirs, { remoteRead: true }), /no option "remoteRead"/);
+  await assert.rejects(
+    connectTransfer({ ...target(rig.server), rails: [{ host: address }] }),
+    /no option "host"/,
+  );
+});
+
 test("dma-bufs and bare addresses work on both sides", simulated, async () => {
   using device = openDevice(deviceName);
   const pd = device.createProtectionDomain(), size = 300_000, plain = pd.allocate(size);
   using theirs = deviceMemory(pd, size), ours = deviceMemory(pd, size);
-  await using server = listenTransfer({ port: 0 });
+  await using server = listenTransfer({ port: 0, secret });
   server.publish("gpu", { fd: theirs.fd, length: size }, { write: true });
   server.publish("address", { address: plain.address, length: size }, { write: true });
   await using peer = await connectTransfer(target(server));
@@ -311,46 +346,11 @@ test("dma-bufs and bare addresses work on both sides", simulated, async () => {
   assertSameBytes(plain.bytes, noise(size, 20));
 });
 
-test("strangers, other versions and too many rails are refused by name", simulated, async () => {
-  const errors = [];
-  await using server = listenTransfer({ port: 0, maxRails: 1, onError: ({ code }) => errors.push(code) });
-  const at = { hostname: address, port: server.addr.port };
-  const greet = (version) =>
-    connect({
-      ...at,
-      privateData: format.encodeGreeting({ version, role: "control", rail: format.newId() }),
-    });
-  await assert.rejects(connect(at), { code: "ECONNREFUSED" });
-  await assert.rejects(
-    greet(2),
-    ({ privateData }) => /version 1/.test(format.decodeAnswer("fence", privateData).reason),
-  );
-  using stranger = await greet(1);
-  await assert.rejects(connectTransfer(at), { code: "ENOBUFS", message: /maxRails/ });
-  await stranger.send(Uint8Array.of(1, 2, 3));
-  await stranger.closed;
-  (await connectTransfer(at)).close();
-  assert.deepEqual(errors, ["EPROTO", "EPROTO", "ENOBUFS", "EPROTO"]);
-  using silent = listen({ port: 0 });
-  const accepted = silent.next().then((request) => request.accept());
-  await assert.rejects(connectTransfer({ ...target(silent), timeout: 200 }), {
-    code: "ETIMEDOUT",
-    message: /listenTransfer/,
-  });
-  (await accepted).close();
-});
-
 test("the example's pages are fetched by a second process, which exits by itself", simulated, async () => {
-  await using server = startScript("examples/page_cache.ts", ["serve", "7601"]);
+  const start = (...args) => startScript("examples/page_cache.ts", args, { env: { RDMAKIT_SECRET: secret } });
+  await using server = start("serve", "7601");
   await server.waitFor("Serving");
-  const { code, stdout, stderr } = await startScript("examples/page_cache.ts", [
-    "fetch",
-    "7601",
-    address,
-    "7",
-    "1000",
-    "3",
-  ]).finished;
+  const { code, stdout, stderr } = await start("fetch", "7601", address, "7", "1000", "3").finished;
   assert.equal(code, 0, stderr);
   assert.match(stdout, /^This is page 7\nThis is page 1000\nThis is page 3\n/);
 });
