@@ -131,6 +131,7 @@ export function jobCommand({ file, runtime }: Job, { filter, timeout }: Selectio
     return [tool("deno"), "test", ...flags, ...(filter ? [`--filter=${filter}`] : []), file];
   }
   const flags = [`--timeout=${timeout * 1000}`, "--reporter=junit", `--reporter-outfile=${report}`];
+  flags.push("--preload=./scripts/skip-reasons.ts");
   const pattern = filter?.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   if (pattern) flags.push(`--test-name-pattern=${pattern}`, "--pass-with-no-tests");
   return [tool("bun"), "test", ...flags, `./${file}`];

@@ -24,10 +24,15 @@ async function runTests(file: string, body: string, flags: string[] = [], env = 
 }
 
 const MIXED = `test("good (1)", () => {}); test("bad", () => { throw new Error("bad"); });
-  test("absent", { skip: true }, () => {});`;
+  test("absent", { skip: "it is not here" }, () => {});`;
 
 test("passes and failures are counted, and skips are neither", async () => {
   assert.deepEqual(await runTests("tests/host/a.test.ts", MIXED), { code: 1, last: "1 passed, 1 failed" });
+});
+
+test("a skip that gives no reason is a failure", async () => {
+  const body = `test("absent", { skip: true }, () => {}); test("present", { skip: false }, () => {});`;
+  assert.deepEqual(await runTests("tests/host/f.test.ts", body), { code: 1, last: "1 passed, 1 failed" });
 });
 
 test("--filter takes plain text", async () => {
