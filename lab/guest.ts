@@ -5,7 +5,7 @@
 
 import { join } from "node:path";
 import type { Kernel } from "./kernel.ts";
-import { type GuestProvider, labVariables, link, type Seat } from "./network.ts";
+import { type GuestProvider, type HostPosition, interfaceOf, labVariables } from "./network.ts";
 import { shellQuote } from "../tools/common/programs.ts";
 
 const LAB = "/run/rdmakit";
@@ -39,7 +39,7 @@ exec switch_root /root ${LAB}/busybox sh ${LAB}/job/$lab_host.boot
 `;
 
 /** What one guest is to do. */
-export interface GuestPlan extends Seat {
+export interface GuestPlan extends HostPosition {
   provider: GuestProvider;
   kernel: Kernel;
   /** The provider's module, if the kernel lacks it. */
@@ -53,7 +53,7 @@ export interface GuestPlan extends Seat {
 
 /** Brings up one interface and the device on it. */
 function cardScript({ host, hosts, provider, rdma }: GuestPlan, card: number): string {
-  const { interface: name, mac, address, address6 } = link(host, card);
+  const { interface: name, mac, address, address6 } = interfaceOf(host, card);
   const device = provider + card;
   // Soft-RoCE fills its GID table in the background. Waiting for each entry keeps their order fixed.
   const awaitGid = (index: number): string =>
@@ -75,7 +75,7 @@ ${awaitGid(2)}`;
 /** Sets up the network and the devices, runs the command script and reports on it. Runs under busybox. */
 export function bootScript(plan: GuestPlan): string {
   const { host, hosts, cards, provider, kernel, module } = plan;
-  const names = Array.from({ length: hosts }, (_, index) => `${link(index, 0).address} host${index}`);
+  const names = Array.from({ length: hosts }, (_, index) => `${interfaceOf(index, 0).address} host${index}`);
   const load = module === undefined ? "modprobe siw" : `insmod ${shellQuote(module)}`;
   const modules = shellQuote(`/lib/modules/${kernel.version}`);
   return `set -e
@@ -124,10 +124,10 @@ while :; do sleep 1000; done
 }
 
 /** Gives the command its folder and environment, and becomes it. Runs under the host's `/bin/sh`. */
-export function commandScript({ provider, command, cwd, env, ...seat }: GuestPlan): string {
+export function commandScript({ provider, command, cwd, env, ...position }: GuestPlan): string {
   const variables: Record<string, string> = {
     ...env,
-    ...labVariables(seat, provider),
+    ...labVariables(position, provider),
     RDMAKIT_LAB_RESULTS: `${LAB}/results`,
   };
   const exports = Object.entries(variables).map(([name, value]) => shellQuote(`${name}=${value}`));

@@ -13,14 +13,14 @@ const NETWORKS = [
 export const MAX_CARDS: number = NETWORKS.length;
 
 /** Where a host sits in its lab. */
-export interface Seat {
+export interface HostPosition {
   host: number;
   hosts: number;
   cards: number;
 }
 
 /** One host's end of one network. */
-export interface Link {
+export interface LabInterface {
   interface: string;
   mac: string;
   address: string;
@@ -28,7 +28,7 @@ export interface Link {
 }
 
 /** The interface and addresses of a host's card. */
-export function link(host: number, card: number): Link {
+export function interfaceOf(host: number, card: number): LabInterface {
   return {
     interface: `eth${card}`,
     mac: `52:54:00:00:0${card}:${(host + 1).toString(16).padStart(2, "0")}`,
@@ -38,7 +38,7 @@ export function link(host: number, card: number): Link {
 }
 
 /** The variables that tell a command which host it is on. */
-export function labVariables({ host, hosts, cards }: Seat, provider: string): Record<string, string> {
+export function labVariables({ host, hosts, cards }: HostPosition, provider: string): Record<string, string> {
   const variables: Record<string, string> = {
     RDMAKIT_LAB_PROVIDER: provider,
     RDMAKIT_LAB_HOST: String(host),
@@ -46,8 +46,8 @@ export function labVariables({ host, hosts, cards }: Seat, provider: string): Re
     RDMAKIT_LAB_CARDS: String(cards),
   };
   for (let card = 0; card < cards; card++) {
-    const own = link(host, card);
-    const peer = link((host + 1) % hosts, card);
+    const own = interfaceOf(host, card);
+    const peer = interfaceOf((host + 1) % hosts, card);
     const simulated = provider === "mlx5";
     const values = {
       DEVICE: simulated ? `mlx5_${card}` : provider + card,

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import process from "node:process";
 import type { BootImage } from "./boot-image.ts";
 import { cached, digest } from "./cache.ts";
-import { link, type Seat } from "./network.ts";
+import { type HostPosition, interfaceOf } from "./network.ts";
 import { platform } from "./platform.ts";
 import { type Activity, requireProgram, startProgram } from "../tools/common/programs.ts";
 
@@ -21,7 +21,7 @@ export interface Hardware {
 }
 
 /** Where a guest sits among the others. */
-export interface Placement extends Seat {
+export interface Placement extends HostPosition {
   root: string;
   results: string;
 }
@@ -59,7 +59,7 @@ export function cableSocket(host: number, card: number): string {
 }
 
 /** Guests are joined by Unix sockets alone, so they reach nothing else. Host 0 is the hub of three or more. */
-function cardArguments({ host, hosts }: Seat, card: number): string[] {
+function cardArguments({ host, hosts }: HostPosition, card: number): string[] {
   const cable = (id: string, to: number): string =>
     `stream,id=${id},server=${host === 0 ? "on" : "off"},addr.type=unix,addr.path=${cableSocket(to, card)}`;
   const wire = `wire${card}`;
@@ -73,13 +73,13 @@ function cardArguments({ host, hosts }: Seat, card: number): string[] {
       backends.push(cable(id, to), `hubport,id=port-${id},hubid=${card},netdev=${id}`);
     }
   }
-  const device = `virtio-net-pci,netdev=${wire},mac=${link(host, card).mac},romfile=`;
+  const device = `virtio-net-pci,netdev=${wire},mac=${interfaceOf(host, card).mac},romfile=`;
   return [...backends.flatMap((backend) => ["-netdev", backend]), "-device", device];
 }
 
-function networkArguments(seat: Seat): string[] {
-  if (seat.hosts === 1) return ["-nic", "none"];
-  return Array.from({ length: seat.cards }, (_, card) => cardArguments(seat, card)).flat();
+function networkArguments(position: HostPosition): string[] {
+  if (position.hosts === 1) return ["-nic", "none"];
+  return Array.from({ length: position.cards }, (_, card) => cardArguments(position, card)).flat();
 }
 
 /** QEMU's command line for one guest, to be run in the job folder, since a socket's path may only be 107 bytes. */

@@ -13,7 +13,7 @@ import { dirname, join } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { cached, digest } from "./cache.ts";
-import { labVariables, link } from "./network.ts";
+import { interfaceOf, labVariables } from "./network.ts";
 import { type Activity, capture, findProgram } from "../tools/common/programs.ts";
 import { parseIp } from "../util/ip-text.ts";
 
@@ -96,7 +96,7 @@ function deviceFiles(card: number, traits: readonly CardTrait[]): Record<string,
     [`${port}/rate`]: "100 Gb/sec (4X EDR)",
     [`${port}/pkeys/0`]: "0xffff",
   };
-  const { address, address6 } = link(0, card);
+  const { address, address6 } = interfaceOf(0, card);
   const gids = [`fe80::${guid}`, `::ffff:${address}`, address6, "::"].flatMap((gid) => [gid, gid]);
   for (const [index, gid] of gids.entries()) {
     files[`${port}/gids/${index}`] = parseIp(gid)!.toHex().match(/..../g)!.join(":");

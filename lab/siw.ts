@@ -44,7 +44,8 @@ async function build(kernel: Kernel, scratch: string, activity: Activity): Promi
   const make = requireProgram("make", "make");
   requireProgram("gcc", "gcc");
   requireProgram("xz", "xz-utils");
-  let source: string, files: string[];
+  let source: string;
+  let files: string[];
   try {
     const packages = await packagesFor(kernel, activity);
     source = packages[0].name;

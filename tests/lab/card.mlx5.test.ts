@@ -101,7 +101,8 @@ test("executing at the post, the card has raised an armed queue's event when the
 });
 
 test("calls in any order, with any arguments, leave no descriptor behind", async () => {
-  const descriptors = () => readdirSync("/proc/self/fd").length, tally = {};
+  const descriptors = () => readdirSync("/proc/self/fd").length;
+  const tally = {};
   await fuzz({ seed: 1, steps: 600, devices: [deviceName] }, tally);
   const before = descriptors();
   for (let seed = 2; seed <= 10; seed++) await fuzz({ seed, steps: 600, devices: [deviceName] }, tally);

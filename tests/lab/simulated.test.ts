@@ -87,7 +87,8 @@ test("flags that would have no effect, and an unknown command, are refused by na
 });
 
 test("a missing header gives the packages to install, and leaves nothing in the cache", async () => {
-  const folder = mkdtempSync(join(scratch, "bin-")), cache = join(folder, "rdmakit/lab");
+  const folder = mkdtempSync(join(scratch, "bin-"));
+  const cache = join(folder, "rdmakit/lab");
   writeFileSync(join(folder, "cc"), `#!/bin/sh\nexec ${findProgram("cc")} -nostdinc -I ${folder} "$@"\n`, {
     mode: 0o755,
   });

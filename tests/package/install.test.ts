@@ -126,8 +126,8 @@ for (const [runtime, ...flags] of [["deno", "run", "-A"], ["bun"]] as const) {
   });
 
   test(`the installed benchmark starts its Workers on ${runtime}`, async () => {
-    const cwd = await packed(),
-      env = { PATH: `${pathWith(runtime)}:${process.env.PATH}`, RDMAKIT_RUNTIME: runtime };
+    const cwd = await packed();
+    const env = { PATH: `${pathWith(runtime)}:${process.env.PATH}`, RDMAKIT_RUNTIME: runtime };
     const args = [
       "lab",
       "--provider",

@@ -64,8 +64,11 @@ export class Campaign {
 
   /** Runs traffic through one fault, and gives a line about it. */
   async round({ fault: name, seed, victim: victimIndex, duration }: Round): Promise<string> {
-    const random = new Random(seed), fault: Fault = FAULTS[name](random), victim = victimIndex === hostIndex;
-    const fate = victim ? fault.victim : undefined, peerDies = !victim && this.#isFatal(fault);
+    const random = new Random(seed);
+    const fault: Fault = FAULTS[name](random);
+    const victim = victimIndex === hostIndex;
+    const fate = victim ? fault.victim : undefined;
+    const peerDies = !victim && this.#isFatal(fault);
     if (fate === "starved") await this.#starve(seed);
     const agent = this.#agent ??= new Agent();
     if (fate === "worker") {

@@ -79,7 +79,8 @@ export const commands = {
 
   /** Takes every descriptor that comes free but `spare`, and then those too until a flow has failed. */
   async exhaust(spare: number, duration: number): Promise<void> {
-    const held: number[] = [], failures = traffic.failures;
+    const held: number[] = [];
+    const failures = traffic.failures;
     for (let steps = 0; steps * 50 < duration || traffic.failures === failures; steps++) {
       release(hoard(held).splice(0, steps * 50 < duration ? spare : 0));
       await sleep(50);
@@ -89,7 +90,8 @@ export const commands = {
 
   /** Makes the first use of the library with no descriptor to spare, then with one, and so on until it works. */
   async starve(seed: number): Promise<Outcome["failure"][]> {
-    const held = hoard([]), failures = [];
+    const held = hoard([]);
+    const failures = [];
     for (let failure; (failure = await talkToSelf(seed)) !== undefined; release(held.splice(0, 1))) {
       assert(failures.push(failure) < 50, `The library has not recovered: ${failure.message}`);
     }

@@ -4,7 +4,11 @@ import assert from "node:assert/strict";
 import { crc32 } from "node:zlib";
 import { Random } from "./random.ts";
 
-const CRC = 0, FLOW = 4, NUMBER = 8, LENGTH = 12, LAST = 16;
+const CRC = 0;
+const FLOW = 4;
+const NUMBER = 8;
+const LENGTH = 12;
+const LAST = 16;
 export const HEADER = 20;
 export const MAX_PAYLOAD = 40_000;
 
@@ -18,7 +22,8 @@ export function noise(random: Random, length: number): Uint8Array {
 }
 
 export function makeFrame(flow: number, number: number, payload: Uint8Array, last: boolean): Uint8Array {
-  const frame = new Uint8Array(HEADER + payload.length), view = new DataView(frame.buffer);
+  const frame = new Uint8Array(HEADER + payload.length);
+  const view = new DataView(frame.buffer);
   view.setUint32(FLOW, flow);
   view.setUint32(NUMBER, number);
   view.setUint32(LENGTH, frame.length);
@@ -56,7 +61,8 @@ export class Checker {
   }
 
   #beginFrame(): void {
-    const view = this.#view, length = view.getUint32(LENGTH);
+    const view = this.#view;
+    const length = view.getUint32(LENGTH);
     const fits = length >= HEADER && length <= HEADER + MAX_PAYLOAD;
     const inPlace = view.getUint32(FLOW) === (this.flow ??= view.getUint32(FLOW)) &&
       view.getUint32(NUMBER) === this.frames;

@@ -18,7 +18,8 @@ interface Options {
   leakCheck: boolean;
 }
 
-const EARLY_CYCLES = 400, ALL_CYCLES = 2000;
+const EARLY_CYCLES = 400;
+const ALL_CYCLES = 2000;
 
 function upTo(max: number): (text: string) => number {
   return (text) => {
@@ -65,8 +66,10 @@ async function checkLeaks(campaign: Campaign, random: Random): Promise<void> {
 }
 
 const campaign = new Campaign();
-const proposed = options.seed ?? randomInt(2 ** 32), answered = await meet("seed", proposed);
-const seed = hostIndex === 0 ? proposed : answered, random = new Random(seed);
+const proposed = options.seed ?? randomInt(2 ** 32);
+const answered = await meet("seed", proposed);
+const seed = hostIndex === 0 ? proposed : answered;
+const random = new Random(seed);
 say(`Seed ${seed}, on ${runtime}`);
 try {
   await injectFaults(campaign, random.fork());

@@ -115,7 +115,8 @@ export class Traffic {
   }
 
   #listen(kind: Kind): ReturnType<Transport["listen"]> {
-    const listener = TRANSPORTS[kind].listen(), random = this.#random.fork();
+    const listener = TRANSPORTS[kind].listen();
+    const random = this.#random.fork();
     let accepted = 0;
     const accepting = listener.run((opening) => {
       const flow = new Flow(random.fork(), this.#abandon.signal, ({ incoming }) => incoming.whole);
