@@ -154,10 +154,18 @@ function open(words: string[], flags: Flags): Capture {
   if (flags.read === undefined && /\.(pcap|pcapng|cap|erf)(\.gz)?$/i.test(words[0] ?? "")) {
     throw new UsageError(`${words[0]} is not a device. Give a file with --read or --write`);
   }
+  const { via, slots, timestamps, snapLength } = flags;
   const filter = words.slice(named ? 1 : 0).join(" ");
   try {
-    if (flags.read !== undefined) return openCaptureFile(flags.read, { ...flags, filter });
-    return openCapture({ ...flags, filter, device: (named ? words[0] : flags.device)?.replace("/", ":") });
+    if (flags.read !== undefined) return openCaptureFile(flags.read, { filter, snapLength });
+    return openCapture({
+      via,
+      slots,
+      timestamps,
+      snapLength,
+      filter,
+      device: (named ? words[0] : flags.device)?.replace("/", ":"),
+    });
   } catch (error) {
     const mistyped = error instanceof RangeError ||
       (error instanceof RdmaError && error.operation === "pcap_compile");
@@ -214,7 +222,7 @@ function pcapOutput(path: string, capture: Capture, erf: boolean): Output {
   return {
     write: (packet) => writer.write(packet),
     async flush(): Promise<void> {
-      if (!writer.closed) writer.flush();
+      if (writer.isOpen) writer.flush();
       if (pieces.length > 0) await writeOutput(Buffer.concat(pieces.splice(0)));
     },
     close: () => writer.close(),
