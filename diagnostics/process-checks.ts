@@ -1,7 +1,6 @@
 // The doctor's checks of what this process has been given: libraries, limits and the connection manager.
 import { createCmChannel } from "../cm/channel.ts";
 import { resolveOptions } from "../connection/options.ts";
-import { socketBufferSizes } from "../protocols/rsockets/buffer-sizes.ts";
 import { RdmaError } from "../util/error.ts";
 import { libc, libibverbs, type Library, librdmacm } from "../ffi/runtime/library.ts";
 import { runtime } from "../ffi/runtime/current.ts";
@@ -112,12 +111,11 @@ export const LOCKED_MEMORY_REMEDIES: Remedy[] = [
 
 /** How many connections or sockets a limit holds, with the default sizes. */
 function capacityOf(limit: number): string {
-  const { receives, copyPoolSize } = resolveOptions({}), socket = socketBufferSizes(limit);
+  const { receives, copyPoolSize } = resolveOptions({});
   const idle = receives.count * receives.size + QUEUES.connection;
   const fit = (bytes: number): number => Math.floor(limit / bytes);
   return `With default sizes it holds about ${fit(idle + copyPoolSize)} connections ` +
-    `(${fit(idle)} if none sends unregistered bytes), ` +
-    `or ${fit(socket.receiveBufferSize + socket.sendBufferSize + QUEUES.socket)} sockets`;
+    `(${fit(idle)} if none sends unregistered bytes)`;
 }
 
 /** @internal */

@@ -1,4 +1,7 @@
-// The public names of level 3.
+// The public names of level 3: sockets and BeeGFS's sockets.
+//
+// In each folder, connect.ts sets a socket up, socket.ts is its public face, machine.ts is the protocol without I/O, and
+// format.ts has the bytes. In rsockets/, stream.ts lies between the socket and the machine, and settles the calls that wait.
 export {
   BeegfsListener,
   type BeegfsOptions,
@@ -12,8 +15,7 @@ export {
 export { type BeegfsReceiveOptions, BeegfsSocket } from "./beegfs/socket.ts";
 export type { BeegfsTimeouts } from "./beegfs/timeouts.ts";
 export { SocketLoan } from "./rsockets/loan.ts";
-export { SocketDuplex } from "./rsockets/duplex.ts";
-export { NodeSocket, type NodeStreamOptions } from "./rsockets/node-socket.ts";
+export { NodeSocket } from "./kit/duplex.ts";
 export {
   connectSocket,
   type ConnectSocketOptions,
@@ -22,4 +24,4 @@ export {
   type SocketOptions,
   type SocketTarget,
 } from "./rsockets/connect.ts";
-export { type BorrowOptions, Socket } from "./rsockets/socket.ts";
+export { type BorrowOptions, type NodeStreamOptions, Socket } from "./rsockets/socket.ts";

@@ -2,11 +2,6 @@
 import { constants } from "node:os";
 import { RdmaError } from "../../util/error.ts";
 
-/** @internal Misuse, with Node's code for it. */
-export function coded<T extends Error>(code: string, error: T): T {
-  return Object.assign(error, { code });
-}
-
 /** @internal Gives a failure `syscall` and `errno`, and an errno's name in place of a completion status. */
 export function toSystemError(error: unknown, syscall: string, fields?: object): Error {
   if (!(error instanceof RdmaError)) return error as Error;

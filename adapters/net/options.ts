@@ -2,14 +2,13 @@
 import type { LookupAddress } from "node:dns";
 import { isIP, type LookupFunction } from "node:net";
 import { resolveHost } from "../../cm/resolve-host.ts";
+import { coded } from "../../protocols/kit/duplex.ts";
 import type { ListenSocketOptions, SocketOptions } from "../../protocols/mod.ts";
 import { describe } from "../../util/check.ts";
-import { coded } from "./errors.ts";
 
 /** What RDMA adds to the options of `node:net`. */
 export interface RdmaOptions
-  extends
-    Pick<ListenSocketOptions, "receiveBufferSize" | "sendBufferSize" | "tos" | "closeTimeout" | "device"> {
+  extends SocketOptions, Pick<ListenSocketOptions, "tos" | "ackTimeout" | "device" | "allow"> {
   /** The milliseconds that connecting may take. The default is 10,000. */
   connectTimeout?: number;
 }
@@ -20,7 +19,7 @@ export interface StreamOptions extends RdmaOptions {
   allowHalfOpen?: boolean;
   /** The bytes that the stream holds in each direction before it pushes back. */
   highWaterMark?: number;
-  /** Probes an idle peer, so that a dead host is noticed. */
+  /** Probes an idle peer, so that a dead host is noticed. By default a server's sockets do. */
   keepAlive?: boolean;
   /** The idle milliseconds before a probe. The default is 5,000. */
   keepAliveInitialDelay?: number;
@@ -31,52 +30,77 @@ export interface StreamOptions extends RdmaOptions {
 /** @internal */
 // deno-fmt-ignore
 export const LISTEN_OPTIONS = [
-  "receiveBufferSize", "sendBufferSize", "tos", "closeTimeout", "device", "connectTimeout",
+  "receiveBufferSize", "sendBufferSize", "tos", "closeTimeout", "device", "connectTimeout", "ackTimeout", "allow",
   "port", "backlog", "ipv6Only", "reusePort", "exclusive", "signal",
 ] as const;
 
 /** @internal The options of our sockets, from the first of `sources` that has each. */
-export function socketOptions(...sources: RdmaOptions[]): SocketOptions & { device?: string } {
+export function socketOptions(
+  ...sources: RdmaOptions[]
+): Omit<RdmaOptions, "connectTimeout" | "allow"> & { timeout?: number } {
   const first = <K extends keyof RdmaOptions>(name: K): RdmaOptions[K] =>
     sources.find((source) => source[name] !== undefined)?.[name];
   return {
     receiveBufferSize: first("receiveBufferSize"),
     sendBufferSize: first("sendBufferSize"),
     tos: first("tos"),
+    ackTimeout: first("ackTimeout"),
     device: first("device"),
     closeTimeout: first("closeTimeout"),
     timeout: first("connectTimeout"),
   };
 }
 
-const TCP_ONLY: Record<string, string> = {
-  path: "RDMA has no Unix sockets. Give a port and the address of an RDMA interface",
-  fd: "an RDMA socket has no descriptor. Give a port and the address of an RDMA interface",
-  handle: "an RDMA socket has no handle. Give a port and the address of an RDMA interface",
-  localPort: "the connection manager picks the local port. Leave it out",
-  onread: 'use the "data" event, or read() of a socket from connectSocket',
-};
+const USE_A_PORT = "Give a port and the address of an RDMA interface";
+/** Options of Node, Deno, Bun and our other listeners that restrict or protect, and why each cannot be honoured. */
+const UNHONOURED: [names: string[], reason: string][] = [
+  [["path", "unix"], `RDMA has no Unix sockets. ${USE_A_PORT}`],
+  [["fd", "handle", "cid"], `an RDMA socket has no descriptor, handle or context id. ${USE_A_PORT}`],
+  [
+    [
+      "tls",
+      "cert",
+      "key",
+      "pfx",
+      "ca",
+      "certFile",
+      "keyFile",
+      "caCerts",
+      "secureContext",
+      "SNICallback",
+      "requestCert",
+    ],
+    "nothing would be encrypted. Run node:tls over a socket of rdmakit/net",
+  ],
+  [["secret"], "only calls and transfers have a secret. Choose clients with allow"],
+  [["localPort"], "the connection manager picks the local port. Leave it out"],
+  [["onread"], 'use the "data" event, or read() of a socket from connectSocket'],
+];
 
-/** @internal Throws if `options` has one that cannot be honoured. */
-export function refuseTcpOnly(options: object): void {
-  for (const [name, reason] of Object.entries(TCP_ONLY)) {
-    const value = (options as Record<string, unknown>)[name];
-    if (!value && !(name === "fd" && value === 0)) continue;
-    throw coded(
-      "ERR_INVALID_ARG_VALUE",
-      new TypeError(`Cannot use the ${name} ${describe(value)}: ${reason}`),
-    );
+/** @internal Throws for such an option. Other unknown names pass, since packages hand over their whole configuration. */
+export function refuseUnhonoured(options: object): void {
+  for (const [names, reason] of UNHONOURED) {
+    for (const name of names) {
+      const value = (options as Record<string, unknown>)[name];
+      if (!value && !(name === "fd" && value === 0)) continue;
+      throw coded("ERR_INVALID_ARG_VALUE", new TypeError(`Cannot use the option ${name}: ${reason}`));
+    }
   }
 }
 
 /** @internal Reads `(options, callback)`, `(port, host, callback)` and `(path, callback)`, with any part left out. */
 export function readArguments<T extends object>(args: unknown[]): [options: T, callback?: () => void] {
-  const [first, second] = args, last = args.at(-1);
+  const [first, second] = args;
+  const last = args.at(-1);
   let options: object = { port: typeof first === "function" ? undefined : first };
   if (typeof first === "object" && first !== null) options = first;
   else if (typeof first === "string" && !(Number(first) >= 0)) options = { path: first };
   else if (typeof second === "string") options = { port: first, host: second };
-  refuseTcpOnly(options);
+  refuseUnhonoured(options);
+  // Passing over Deno's and Bun's word for the host would open a server on every address.
+  if ("hostname" in options && !(options as { host?: string }).host) {
+    options = { ...options, host: options.hostname };
+  }
   return [options as T, typeof last === "function" ? last as () => void : undefined];
 }
 

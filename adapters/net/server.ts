@@ -3,18 +3,17 @@ import * as tcp from "node:net";
 import { nextTick } from "node:process";
 import type { IpAddress } from "../../cm/mod.ts";
 import type { SocketListener } from "../../connection/mod.ts";
+import { coded, toAddressInfo } from "../../protocols/kit/duplex.ts";
 import { listenSocket, type Socket as RdmaSocket } from "../../protocols/mod.ts";
-import { toAddressInfo } from "../../protocols/rsockets/duplex.ts";
 import { onAbort } from "../../util/abort.ts";
 import { describe } from "../../util/check.ts";
 import { ignore, isolate } from "../../util/waiter.ts";
-import { warnOfUnknownOptions } from "../../util/warning.ts";
-import { coded, toSystemError } from "./errors.ts";
+import { toSystemError } from "./errors.ts";
 import {
-  LISTEN_OPTIONS,
   lookUp,
   type RdmaOptions,
   readArguments,
+  refuseUnhonoured,
   socketOptions,
   type StreamOptions,
   toPort,
@@ -65,12 +64,14 @@ export class Server extends EventEmitter implements AsyncDisposable {
   constructor(options?: ServerOptions | ((socket: Socket) => void), listener?: (socket: Socket) => void) {
     super();
     if (typeof options === "function") [options, listener] = [{}, options];
-    if (typeof (options ??= {}) !== "object") {
+    options ??= {};
+    if (typeof options !== "object") {
       throw coded(
         "ERR_INVALID_ARG_TYPE",
         new TypeError(`options must be an object, not ${describe(options)}`),
       );
     }
+    refuseUnhonoured(options);
     this.#options = options;
     if (listener !== undefined) this.on("connection", listener);
   }
@@ -95,12 +96,14 @@ export class Server extends EventEmitter implements AsyncDisposable {
   listen(listener: () => void): this;
   listen(...args: unknown[]): this {
     const [given, listener] = readArguments<ListenOptions>(args);
-    warnOfUnknownOptions("listen", given, [...LISTEN_OPTIONS, "host"]);
     if (this.listening) {
       throw coded("ERR_SERVER_ALREADY_LISTEN", new Error("This server is listening already. Close it first"));
     }
     const backlog = given.backlog ?? args.slice(1).find((value) => typeof value === "number");
-    const { host, signal } = given, port = toPort(given.port ?? 0), lookup = this.#lookup = {};
+    const { host, signal } = given;
+    const port = toPort(given.port ?? 0);
+    const lookup = {};
+    this.#lookup = lookup;
     const fail = (error: unknown): void =>
       nextTick(() => this.emit("error", toSystemError(error, "listen", { address: host || "::", port })));
     const bind = (host: string | undefined): void => {
@@ -159,15 +162,17 @@ export class Server extends EventEmitter implements AsyncDisposable {
 
   /** @internal Listens on an address, or throws. */
   bind(options: ListenOptions & { port: number }): IpAddress {
-    const { host, port, backlog, ipv6Only, reusePort } = options;
-    const listener = this.#listener = listenSocket({
+    const { host, port, backlog, ipv6Only, reusePort, allow = this.#options.allow } = options;
+    const listener = listenSocket({
       ...socketOptions(options, this.#options),
       hostname: host,
       port,
       reusePort,
+      allow,
       backlog: backlog || 511,
       family: ipv6Only && tcp.isIP(host ?? "::") === 6 ? "ipv6" : undefined,
     });
+    this.#listener = listener;
     if (!this.#referenced) listener.unref();
     nextTick(() => this.#listener === listener && this.emit("listening"));
     this.#acceptAll(listener).catch((error) =>
@@ -187,10 +192,10 @@ export class Server extends EventEmitter implements AsyncDisposable {
   }
 
   #admit(accepted: RdmaSocket): void {
-    const { blockList, pauseOnConnect } = this.#options, { hostname, family } = accepted.remoteAddr;
+    const { blockList, pauseOnConnect } = this.#options;
+    const { hostname, family } = accepted.remoteAddr;
     if (blockList?.check(hostname, family)) return accepted.close();
-    const socket = new Socket({ ...this.#options, signal: undefined });
-    socket.attach(accepted);
+    const socket = new Socket({ ...this.#options, signal: undefined }).attach(accepted);
     if (this.#connections >= (this.owner.maxConnections ?? Infinity)) {
       const { localAddress, localPort, localFamily, remoteAddress, remotePort, remoteFamily } = socket;
       socket.destroy();

@@ -5,15 +5,22 @@ import {
   type ConnectionOptions,
   type ConnectionRequest,
   SocketListener,
-  type SocketListenerOptions,
 } from "../../connection/mod.ts";
-import { checkInteger, describe, formatBytes } from "../../util/check.ts";
+import { describe, formatBytes } from "../../util/check.ts";
 import { RdmaError } from "../../util/error.ts";
-import { LISTENER_OPTIONS, TARGET_OPTIONS } from "../../util/option-names.ts";
-import { warnOfUnknownOptions } from "../../util/warning.ts";
+import {
+  callback,
+  type Checked,
+  integer,
+  optional,
+  pick,
+  readOptions,
+  type ShapeOf,
+} from "../../util/options.ts";
 import { listDevices, type MemoryRegion } from "../../verbs/mod.ts";
+import { allowance } from "../kit/budget.ts";
+import { BINDING, type Binding, TARGET, type Target } from "../kit/options.ts";
 import { protocolError } from "../kit/protocol-error.ts";
-import type { SocketTarget } from "../rsockets/connect.ts";
 import {
   decodeBeegfsPrivateData,
   encodeBeegfsPrivateData,
@@ -27,16 +34,14 @@ import { type BeegfsTimeouts, resolveTimeouts } from "./timeouts.ts";
 
 /** What each end of a BeeGFS socket chooses for itself. */
 export interface BeegfsOptions {
-  /** The IP type-of-service byte, which picks the traffic class (`setTypeOfService`). */
-  tos?: number;
   /** The InfiniBand service level, from 0 to 15, in place of the one that the route has. */
   serviceLevel?: number;
-  /** The connect, flow-control and poll time-outs. */
+  /** The connect, flow-control and poll time-outs. `timeout` goes before the first. */
   timeouts?: BeegfsTimeouts;
 }
 
 /** Options of {@link connectBeegfs}. */
-export interface ConnectBeegfsOptions extends BeegfsOptions, SocketTarget {
+export interface ConnectBeegfsOptions extends BeegfsOptions, Target {
   /** The receive buffers of each side: at least 3, and 70 by default. */
   bufferCount?: number;
   /** The bytes of each: at least 4,096, and 8,192 by default. All together may have 128 MiB. */
@@ -56,8 +61,11 @@ export interface BeegfsRequest {
 }
 
 /** Options of {@link listenBeegfs}. Those of a socket apply to each that it accepts. */
-export interface ListenBeegfsOptions extends BeegfsOptions, SocketListenerOptions {
-  /** The most receive memory that one client may have this side lock. The default is BeeGFS's limit, 128 MiB. */
+export interface ListenBeegfsOptions extends BeegfsOptions, Binding {
+  /**
+   * The most receive memory that one client may have this side lock, up to BeeGFS's limit of 128 MiB. The default is
+   * 8 MiB, or less where locked memory is short, down to the 560 KiB that BeeGFS's clients ask for by default.
+   */
   maxBufferBytes?: number;
   /** Decides on each well-formed request, before anything is allocated for it. */
   filter?: (request: BeegfsRequest) => boolean;
@@ -67,7 +75,27 @@ export interface ListenBeegfsOptions extends BeegfsOptions, SocketListenerOption
 
 type Geometry = Pick<BeegfsRequest, "bufferCount" | "bufferSize">;
 
-const BEEGFS_OPTIONS = ["tos", "serviceLevel", "timeouts"] as const;
+const USUAL: Geometry = { bufferCount: 70, bufferSize: 8192 };
+/** Enough for a client whose buffers are tuned up to 64 KiB. */
+const GRANT = { least: USUAL.bufferCount * USUAL.bufferSize, most: 8 * 2 ** 20, parts: 8 };
+
+const BEEGFS = {
+  serviceLevel: optional(integer(0, 15)),
+  timeouts: (given: unknown) => resolveTimeouts(given ?? {}),
+};
+const CONNECT = {
+  ...TARGET,
+  ...BEEGFS,
+  bufferCount: optional(integer(MIN_BUFFER_COUNT, 2 ** 15), USUAL.bufferCount),
+  bufferSize: optional(integer(MIN_BUFFER_SIZE, MAX_BUFFER_BYTES), USUAL.bufferSize),
+} satisfies ShapeOf<ConnectBeegfsOptions>;
+const LISTEN = {
+  ...BINDING,
+  ...BEEGFS,
+  maxBufferBytes: optional(integer(MIN_BUFFER_COUNT * MIN_BUFFER_SIZE, MAX_BUFFER_BYTES)),
+  filter: optional(callback<(request: BeegfsRequest) => boolean>(), () => true),
+  rejectionRate: optional(integer(0, 2 ** 32 - 1), 0),
+} satisfies ShapeOf<ListenBeegfsOptions>;
 
 /** Sends are copied through at most this much, unless one buffer is larger. */
 const MAX_COPY_POOL = 2 ** 20;
@@ -105,38 +133,19 @@ export function hasRdmaDevices(): boolean {
  * ```
  */
 export async function connectBeegfs(options: ConnectBeegfsOptions): Promise<BeegfsSocket> {
-  warnOfUnknownOptions("connectBeegfs", options, [
-    ...TARGET_OPTIONS,
-    ...BEEGFS_OPTIONS,
-    "bufferCount",
-    "bufferSize",
-  ]);
-  const { hostname, port, family, localAddress, device, signal, tos, serviceLevel } = options;
-  const bufferCount = checkInteger("bufferCount", options.bufferCount ?? 70, MIN_BUFFER_COUNT, 2 ** 15);
-  const bufferSize = checkInteger(
-    "bufferSize",
-    options.bufferSize ?? 8192,
-    MIN_BUFFER_SIZE,
-    MAX_BUFFER_BYTES,
-  );
+  const settings = readOptions("connectBeegfs", CONNECT, options);
+  const { bufferCount, bufferSize, serviceLevel, timeouts } = settings;
   if (bufferCount * bufferSize > MAX_BUFFER_BYTES) {
     throw new RangeError(
       `${bufferCount} buffers of ${bufferSize} bytes are more than BeeGFS's ${formatBytes(MAX_BUFFER_BYTES)}`,
     );
   }
-  const timeouts = resolveTimeouts(options.timeouts);
   let word: MemoryRegion | undefined;
   const connection = await connect({
-    ...queuesFor({ bufferCount, bufferSize }),
-    hostname,
-    port,
-    family,
-    localAddress,
-    device,
-    signal,
-    tos,
+    ...pick(TARGET, settings),
+    ...queuesFor(settings),
     serviceLevel,
-    timeout: timeouts.connect,
+    timeout: options.timeout ?? timeouts.connect,
     privateData(pd) {
       word = pd.allocate(WORD_SIZE, { remoteRead: true });
       return encodeBeegfsPrivateData({ word: word.remote, bufferCount, bufferSize });
@@ -158,78 +167,20 @@ export async function connectBeegfs(options: ConnectBeegfsOptions): Promise<Beeg
   }
 }
 
-/** Decides which requests a listener accepts, and accepts them. */
-class Gate {
-  readonly timeouts: Required<BeegfsTimeouts>;
-  readonly #maxBytes: number;
-  readonly #filter: ListenBeegfsOptions["filter"];
-  #rate = 0;
-  #requests = 0;
-
-  constructor({ timeouts, maxBufferBytes, filter, rejectionRate = 0 }: ListenBeegfsOptions) {
-    if (filter !== undefined && typeof filter !== "function") {
-      throw new TypeError(`filter must be a function, not ${describe(filter)}`);
-    }
-    const least = MIN_BUFFER_COUNT * MIN_BUFFER_SIZE;
-    this.timeouts = resolveTimeouts(timeouts);
-    this.#maxBytes = checkInteger(
-      "maxBufferBytes",
-      maxBufferBytes ?? MAX_BUFFER_BYTES,
-      least,
-      MAX_BUFFER_BYTES,
-    );
-    this.#filter = filter;
-    this.rate = rejectionRate;
-  }
-
-  get rate(): number {
-    return this.#rate;
-  }
-
-  set rate(rate: number) {
-    this.#rate = checkInteger("rejectionRate", rate, 0, 2 ** 32 - 1);
-  }
-
-  async accept(request: ConnectionRequest, signal: AbortSignal): Promise<BeegfsSocket | undefined> {
-    if (this.#rate > 0 && ++this.#requests % this.#rate !== 0) return undefined;
-    const peer = decodeBeegfsPrivateData(request.privateData, this.#maxBytes);
-    const { bufferCount, bufferSize } = peer, { device } = request;
-    const localAddr = request.localAddr as IpAddress, remoteAddr = request.remoteAddr as IpAddress;
-    if (!this.#admits({ localAddr, remoteAddr, bufferCount, bufferSize })) return undefined;
-    if (bufferCount > device.limits.queueDepth) {
-      const message =
-        `The peer asked for ${bufferCount} buffers, and ${device.name} allows ${device.limits.queueDepth}`;
-      throw new RdmaError(message, { code: "ENOBUFS", operation: "BeeGFS" });
-    }
-    const word = request.pd.allocate(WORD_SIZE, { remoteRead: true });
-    const privateData = encodeBeegfsPrivateData({ word: word.remote, bufferCount, bufferSize });
-    const connection = await request.accept({ ...queuesFor(peer), privateData, signal });
-    return new BeegfsSocket(connection, { word, peer, timeouts: this.timeouts });
-  }
-
-  drop(socket: BeegfsSocket): void {
-    socket.close();
-  }
-
-  #admits(request: BeegfsRequest): boolean {
-    const verdict = this.#filter === undefined || this.#filter(request);
-    // A promise would count as true, and let everybody in.
-    if (typeof verdict !== "boolean") {
-      throw new TypeError(`filter must return a boolean, not ${describe(verdict)}`);
-    }
-    return verdict;
-  }
-}
-
 /** Takes BeeGFS sockets on a port. */
 export class BeegfsListener extends SocketListener<BeegfsSocket> {
-  readonly #gate: Gate;
+  readonly #settings: Checked<typeof LISTEN>;
+  #requests = 0;
 
   /** @internal */
   constructor(options: ListenBeegfsOptions) {
-    const { tos, serviceLevel } = options, gate = new Gate(options);
-    super(options, { tos, serviceLevel, timeout: gate.timeouts.connect }, gate);
-    this.#gate = gate;
+    const settings = readOptions("listenBeegfs", LISTEN, options);
+    const { serviceLevel, timeouts } = settings;
+    super({ ...pick(BINDING, settings), timeout: options.timeout ?? timeouts.connect }, { serviceLevel }, {
+      accept: (request, signal) => this.#accept(request, signal),
+      drop: (socket) => socket.close(),
+    });
+    this.#settings = settings;
   }
 
   /** False once it is closed or its card is gone (`getSockValid`). */
@@ -239,11 +190,34 @@ export class BeegfsListener extends SocketListener<BeegfsSocket> {
 
   /** For testing: with a rate r above 1, only every r-th request is accepted (`setConnectionRejectionRate`). */
   get rejectionRate(): number {
-    return this.#gate.rate;
+    return this.#settings.rejectionRate;
   }
 
   set rejectionRate(rate: number) {
-    this.#gate.rate = rate;
+    this.#settings.rejectionRate = LISTEN.rejectionRate(rate, "rejectionRate");
+  }
+
+  async #accept(request: ConnectionRequest, signal: AbortSignal): Promise<BeegfsSocket | undefined> {
+    const { rejectionRate, maxBufferBytes = allowance(GRANT), filter, timeouts } = this.#settings;
+    if (rejectionRate > 0 && ++this.#requests % rejectionRate !== 0) return undefined;
+    const peer = decodeBeegfsPrivateData(request.privateData, maxBufferBytes);
+    const { bufferCount, bufferSize } = peer;
+    const { localAddr, remoteAddr, device } = request;
+    const admitted = filter({ localAddr, remoteAddr, bufferCount, bufferSize } as BeegfsRequest);
+    // A promise would count as true, and let everybody in.
+    if (typeof admitted !== "boolean") {
+      throw new TypeError(`filter must return a boolean, not ${describe(admitted)}`);
+    }
+    if (!admitted) return undefined;
+    if (bufferCount > device.limits.queueDepth) {
+      const message =
+        `The peer asked for ${bufferCount} buffers, and ${device.name} allows ${device.limits.queueDepth}`;
+      throw new RdmaError(message, { code: "ENOBUFS", operation: "BeeGFS" });
+    }
+    const word = request.pd.allocate(WORD_SIZE, { remoteRead: true });
+    const privateData = encodeBeegfsPrivateData({ word: word.remote, bufferCount, bufferSize });
+    const connection = await request.accept({ ...queuesFor(peer), privateData, signal });
+    return new BeegfsSocket(connection, { word, peer, timeouts });
   }
 }
 
@@ -262,7 +236,5 @@ export class BeegfsListener extends SocketListener<BeegfsSocket> {
  * ```
  */
 export function listenBeegfs(options: ListenBeegfsOptions): BeegfsListener {
-  const own = ["maxBufferBytes", "filter", "rejectionRate"] as const;
-  warnOfUnknownOptions("listenBeegfs", options, [...LISTENER_OPTIONS, ...BEEGFS_OPTIONS, ...own]);
   return new BeegfsListener(options);
 }

@@ -50,14 +50,16 @@ export function decodeBeegfsPrivateData(
   if (version !== VERSION) {
     throw protocolError("BeeGFS", `asked for version ${version} instead of ${VERSION}`);
   }
-  const bufferCount = view.getUint32(28, true), bufferSize = view.getUint32(32, true);
+  const bufferCount = view.getUint32(28, true);
+  const bufferSize = view.getUint32(32, true);
   if (bufferCount < MIN_BUFFER_COUNT || bufferSize < MIN_BUFFER_SIZE || bufferCount * bufferSize > maxBytes) {
     throw protocolError(
       "BeeGFS",
       `asked for ${bufferCount} buffers of ${bufferSize} bytes. The least is ${MIN_BUFFER_COUNT} of ` +
-        `${MIN_BUFFER_SIZE}, and the most is ${formatBytes(maxBytes)} in all`,
+        `${MIN_BUFFER_SIZE}, and the most is ${formatBytes(maxBytes)} in all (a listener's maxBufferBytes)`,
     );
   }
-  const address = view.getBigUint64(16, true), rkey = view.getUint32(24, true);
+  const address = view.getBigUint64(16, true);
+  const rkey = view.getUint32(24, true);
   return { word: offeredRegion("BeeGFS", { address, rkey, length: WORD_SIZE }), bufferCount, bufferSize };
 }

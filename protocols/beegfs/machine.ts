@@ -51,10 +51,12 @@ export class BeegfsMachine {
   /** Copies from one message at most, and returns the count. 0 means that there is no data yet. */
   read(buffer: Uint8Array): number {
     if (!this.hasData()) return 0;
-    const message = this.#current ??= this.#take();
+    this.#current ??= this.#take();
+    const message = this.#current;
     if (message.length === 0) throw protocolError("BeeGFS", "sent an empty message");
     const count = Math.min(buffer.length, message.length - this.#offset);
-    buffer.set(message.bytes.subarray(this.#offset, this.#offset += count));
+    buffer.set(message.bytes.subarray(this.#offset, this.#offset + count));
+    this.#offset += count;
     if (this.#offset === message.length) {
       this.#current = undefined;
       this.#offset = 0;

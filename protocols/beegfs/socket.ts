@@ -1,8 +1,9 @@
 import type { IpAddress } from "../../cm/mod.ts";
-import type { Connection, ShutdownOptions, TransferOptions } from "../../connection/mod.ts";
-import { abortable, onAbort, unlessAborted, type WaitOptions } from "../../util/abort.ts";
+import type { Connection, TransferOptions } from "../../connection/mod.ts";
+import { abortable, unlessAborted, type WaitOptions } from "../../util/abort.ts";
 import { bufferGone, toBytes } from "../../util/bytes.ts";
 import { checkInteger, checkSignal } from "../../util/check.ts";
+import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
 import { MAX_DELAY, withDeadline } from "../../util/deadline.ts";
 import { connectionError, peerGone, type RdmaError, toFailure } from "../../util/error.ts";
 import { ignore } from "../../util/waiter.ts";
@@ -30,7 +31,7 @@ export interface BeegfsParts {
  * received all that the other sent. The protocol has no end marker, so a peer's leaving is always `ECONNRESET`.
  * Close it even after it has failed.
  */
-export class BeegfsSocket implements AsyncDisposable, Disposable {
+export class BeegfsSocket extends Closable {
   /** This end's address. */
   readonly localAddr: IpAddress;
   /** The peer's address. */
@@ -59,6 +60,7 @@ export class BeegfsSocket implements AsyncDisposable, Disposable {
 
   /** @internal */
   constructor(connection: Connection, { word, peer, timeouts }: BeegfsParts) {
+    super();
     const credit = word.view(0, 1);
     this.localAddr = connection.localAddr as IpAddress;
     this.remoteAddr = connection.remoteAddr as IpAddress;
@@ -72,7 +74,10 @@ export class BeegfsSocket implements AsyncDisposable, Disposable {
     // A message that never left has been counted all the same.
     const lost = (error: unknown): void => void (connection.isOpen && this.#break(error));
     this.#machine = new BeegfsMachine(peer, {
-      send: (bytes) => void (this.#lastSend = connection.send(bytes)).catch(lost),
+      send: (bytes) => {
+        this.#lastSend = connection.send(bytes);
+        this.#lastSend.catch(lost);
+      },
       sendCredit: () => void connection.send(credit).catch(lost),
     });
     // Only a call that waits keeps the process alive.
@@ -136,7 +141,10 @@ export class BeegfsSocket implements AsyncDisposable, Disposable {
       );
     }
     const offset = this.#sendSome(data, 0);
-    if (offset < data.length) await (this.#sending = this.#sendRest(data, offset, signal));
+    if (offset < data.length) {
+      this.#sending = this.#sendRest(data, offset, signal);
+      await this.#sending;
+    }
     const last = this.#lastSend as Promise<void>;
     await this.#onPeer(signal, true, (resolve, reject) => void last.then(resolve, reject));
   }
@@ -169,11 +177,10 @@ export class BeegfsSocket implements AsyncDisposable, Disposable {
 
   /** Reads a word of the peer's memory, and rejects with the reason if the peer is gone (`checkConnection`). */
   checkConnection({ signal }: WaitOptions = {}): Promise<void> {
-    return unlessAborted(
-      signal,
-      () =>
-        this.#checking ??= this.read(this.#ownWord, this.#peerWord).finally(() => this.#checking = undefined),
-    );
+    return unlessAborted(signal, () => {
+      this.#checking ??= this.read(this.#ownWord, this.#peerWord).finally(() => this.#checking = undefined);
+      return this.#checking;
+    });
   }
 
   /** Fills `into` from the peer's memory, whose address and key came in a message of your own (`read`). */
@@ -190,40 +197,19 @@ export class BeegfsSocket implements AsyncDisposable, Disposable {
   }
 
   /** Lets pending sends finish, and then closes (`shutdown`). Those that miss the deadline reject. */
-  async shutdown({ timeout = 5000, signal }: ShutdownOptions = {}): Promise<void> {
-    const deadline = performance.now() + checkInteger("timeout", timeout, 0, MAX_DELAY);
-    const sending = this.#sending;
-    if (sending !== undefined) {
-      const stop = (): void =>
-        void this.#break(
-          connectionError("ETIMEDOUT", "A send still waited for credit when the shutdown ended"),
-        );
-      const timer = setTimeout(stop, timeout), unlisten = onAbort(signal, stop);
-      await sending.catch(ignore);
-      unlisten();
-      clearTimeout(timer);
-    }
-    this.#closed = true;
-    await this.#connection.shutdown({
-      timeout: Math.max(0, Math.ceil(deadline - performance.now())),
-      signal,
-    });
+  shutdown(options?: ShutdownOptions): Promise<void> {
+    const drain = async (): Promise<void> => {
+      if (this.#sending !== undefined) await this.#sending.catch(ignore);
+      this.#closed = true;
+      await this.#connection.shutdown({ timeout: MAX_DELAY });
+    };
+    return drainAndClose(this, options, { drain, cut: (reason) => this.#break(reason) });
   }
 
   /** Closes at once. Pending calls reject with `ECANCELED`. */
   close(): void {
     this.#closed = true;
     this.#connection.close();
-  }
-
-  /** The same as {@link BeegfsSocket.shutdown}, for `await using`. */
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.shutdown();
-  }
-
-  /** The same as {@link BeegfsSocket.close}, for `using`. */
-  [Symbol.dispose](): void {
-    this.close();
   }
 
   #sendSome(data: Uint8Array, offset: number): number {
@@ -347,7 +333,8 @@ export class BeegfsSocket implements AsyncDisposable, Disposable {
   }
 
   #break(error: unknown): RdmaError {
-    this.#connection.fail(this.#broken ??= toFailure(error));
+    this.#broken ??= toFailure(error);
+    this.#connection.fail(this.#broken);
     return this.#broken;
   }
 

@@ -1,5 +1,5 @@
-import { checkInteger } from "../../util/check.ts";
 import { MAX_DELAY } from "../../util/deadline.ts";
+import { integer, optional, readOptions } from "../../util/options.ts";
 
 /** A BeeGFS socket's time-outs in milliseconds. As in BeeGFS, 0 or less stands for the default. */
 export interface BeegfsTimeouts {
@@ -12,14 +12,16 @@ export interface BeegfsTimeouts {
 }
 
 const DEFAULTS: Required<BeegfsTimeouts> = { connect: 9000, flowControl: 180_000, poll: 7500 };
+const timeout = optional(integer(-MAX_DELAY, MAX_DELAY));
 
 /** @internal Checks the given time-outs, and takes the others from `base`. */
 export function resolveTimeouts(
-  given: BeegfsTimeouts = {},
+  given: unknown,
   base: Required<BeegfsTimeouts> = DEFAULTS,
 ): Required<BeegfsTimeouts> {
+  const checked = readOptions("timeouts", { connect: timeout, flowControl: timeout, poll: timeout }, given);
   const resolve = (name: keyof BeegfsTimeouts): number => {
-    const value = checkInteger(`The ${name} time-out`, given[name] ?? base[name], -MAX_DELAY, MAX_DELAY);
+    const value = checked[name] ?? base[name];
     return value > 0 ? value : DEFAULTS[name];
   };
   return Object.freeze({

@@ -57,7 +57,8 @@ export function loadWindow(view: DataView, at: number, bigEndian: boolean): Remo
   if (length > MAX_WINDOW) {
     throw protocolError("rsockets", `offered a window of ${length} bytes, and the limit is ${MAX_WINDOW}`);
   }
-  const address = view.getBigUint64(at, !bigEndian), rkey = view.getUint32(at + 8, !bigEndian);
+  const address = view.getBigUint64(at, !bigEndian);
+  const rkey = view.getUint32(at + 8, !bigEndian);
   return offeredRegion("rsockets", { address, rkey, length });
 }
 
@@ -92,7 +93,9 @@ export function decodePrivateData(bytes: Uint8Array): PrivateData {
     throw protocolError("rsockets", `is not a socket, or speaks version ${bytes[0]} instead of ${VERSION}`);
   }
   const view = new DataView(bytes.buffer, bytes.byteOffset, PRIVATE_DATA_SIZE);
-  const credits = view.getUint16(2), entries = view.getUint32(20), window = loadWindow(view, 24, true);
+  const credits = view.getUint16(2);
+  const entries = view.getUint32(20);
+  const window = loadWindow(view, 24, true);
   if (credits === 0) throw protocolError("rsockets", "offered no credits");
   if (entries !== ENTRY_COUNT) {
     throw protocolError("rsockets", `has a table of ${entries} windows instead of ${ENTRY_COUNT}`);

@@ -1,3 +1,10 @@
+const lenders = new WeakSet<ArrayBufferLike>();
+
+/** @internal Whether `bytes` lie in a receive buffer that has been lent from. */
+export function isLent(bytes: Uint8Array): boolean {
+  return lenders.has(bytes.buffer);
+}
+
 /**
  * Received bytes, lent in place. The peer cannot use their part of the receive buffer until the loan is disposed, so
  * declare it with `using`.
@@ -10,6 +17,7 @@ export class SocketLoan implements Disposable {
 
   /** @internal */
   constructor(bytes: Uint8Array, position: number, onClose: (loan: SocketLoan) => void) {
+    lenders.add(bytes.buffer);
     this.position = position;
     this.#bytes = bytes;
     this.#onClose = onClose;

@@ -148,7 +148,8 @@ export class StreamMachine {
 
   /** Handles a word from the peer, and throws if it breaks the protocol. */
   notify(word: number): void {
-    const operation = word >>> VALUE_BITS, value = word & (1 << VALUE_BITS) - 1;
+    const operation = word >>> VALUE_BITS;
+    const value = word & (1 << VALUE_BITS) - 1;
     if (operation === DATA) this.#onData(value);
     else if (operation === CREDIT) this.#onCredit(value);
     else if (operation === CONTROL) {

@@ -1,12 +1,14 @@
 import type { IpAddress } from "../../cm/mod.ts";
-import type { Connection, ShutdownOptions } from "../../connection/mod.ts";
+import type { Connection } from "../../connection/mod.ts";
 import { onAbort, type WaitOptions } from "../../util/abort.ts";
 import { toBytes } from "../../util/bytes.ts";
 import { checkInteger } from "../../util/check.ts";
-import { MAX_DELAY, withDeadline } from "../../util/deadline.ts";
-import { connectionError, toFailure } from "../../util/error.ts";
+import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
+import { connectionError, type RdmaError } from "../../util/error.ts";
+import { boolean, optional, readOptions } from "../../util/options.ts";
+import { ignore } from "../../util/waiter.ts";
+import { NodeSocket } from "../kit/duplex.ts";
 import type { SocketLoan } from "./loan.ts";
-import { NodeSocket, type NodeStreamOptions } from "./node-socket.ts";
 import { Stream, type StreamParts } from "./stream.ts";
 
 /** Options of {@link Socket.borrow}. */
@@ -15,7 +17,15 @@ export interface BorrowOptions extends WaitOptions {
   maxLength?: number;
 }
 
+/** Options of {@link Socket.toNodeStream}. */
+export interface NodeStreamOptions {
+  /** Whether our direction stays open after the peer's has ended. The default is false, as in `node:net`. */
+  allowHalfOpen?: boolean;
+}
+
 const MAX_CHUNK = 256 * 1024;
+/** From this length on, `Buffer.from` takes nothing from the pool that all buffers share. */
+const UNPOOLED = 4096;
 
 /**
  * A full-duplex byte stream over RDMA, shaped like `Deno.Conn`. It speaks the protocol of librdmacm's rsockets.
@@ -30,7 +40,7 @@ const MAX_CHUNK = 256 * 1024;
  * for (let count; (count = await socket.read(buffer)) !== null;) console.log(buffer.subarray(0, count));
  * ```
  */
-export class Socket implements AsyncDisposable, Disposable {
+export class Socket extends Closable {
   /** This end's address. */
   readonly localAddr: IpAddress;
   /** The peer's address. */
@@ -44,6 +54,7 @@ export class Socket implements AsyncDisposable, Disposable {
 
   /** @internal */
   constructor(connection: Connection, parts: StreamParts, closeTimeout: number) {
+    super();
     this.localAddr = connection.localAddr as IpAddress;
     this.remoteAddr = connection.remoteAddr as IpAddress;
     this.#connection = connection;
@@ -62,7 +73,8 @@ export class Socket implements AsyncDisposable, Disposable {
    */
   read(buffer: ArrayBufferView, options?: WaitOptions): Promise<number | null> {
     try {
-      const bytes = toBytes("buffer", buffer), stream = this.#stream;
+      const bytes = toBytes("buffer", buffer);
+      const stream = this.#stream;
       return bytes.length === 0 ? Promise.resolve(0) : stream.read(() => stream.copy(bytes), options?.signal);
     } catch (error) {
       return Promise.reject(error);
@@ -98,7 +110,7 @@ export class Socket implements AsyncDisposable, Disposable {
     return this.#readable ??= new ReadableStream({
       type: "bytes",
       pull: async (controller) => {
-        const chunk = await this.#readChunk();
+        const chunk = await this.#stream.read(() => new Uint8Array(this.#stream.take(MAX_CHUNK)), undefined);
         if (cancelled) return;
         if (chunk !== null) return controller.enqueue(chunk);
         controller.close();
@@ -121,7 +133,7 @@ export class Socket implements AsyncDisposable, Disposable {
           await this.write(chunk);
         } catch (error) {
           // Nothing more can be written, and ending the direction lets a socket whose peer has left free itself.
-          if (!(error instanceof TypeError)) this.closeWrite().catch(() => {});
+          if (!(error instanceof TypeError)) this.closeWrite().catch(ignore);
           throw error;
         }
       },
@@ -130,11 +142,33 @@ export class Socket implements AsyncDisposable, Disposable {
     });
   }
 
-  /** The socket as a Node.js duplex stream that can stand in for a `net.Socket`. Every call gives the same one. */
-  toNodeStream({ allowHalfOpen }: NodeStreamOptions = {}): NodeSocket {
-    this.#node ??= new NodeSocket(this);
+  /**
+   * The socket as a Node.js duplex stream that can stand in for a `net.Socket`. Every call gives the same one.
+   * Destroying it closes the socket, and with an error aborts it.
+   */
+  toNodeStream(options?: NodeStreamOptions): NodeSocket {
+    const { allowHalfOpen } = readOptions("toNodeStream", { allowHalfOpen: optional(boolean) }, options);
+    this.#node ??= new NodeSocket().attach(this);
     if (allowHalfOpen !== undefined) this.#node.allowHalfOpen = allowHalfOpen;
     return this.#node;
+  }
+
+  /** @internal For the Node stream, as are the next two. */
+  readChunk(): Promise<Uint8Array | null> {
+    return this.#stream.read(this.#collectChunk, undefined);
+  }
+
+  /** @internal */
+  tryWrite(bytes: Uint8Array): boolean {
+    return this.#stream.tryWrite(bytes);
+  }
+
+  /** @internal */
+  writeChunks(chunks: Uint8Array[], onProgress: () => void): Promise<unknown> {
+    this.#stream.onProgress = onProgress;
+    return chunks.length === 1
+      ? this.write(chunks[0])
+      : Promise.all(chunks.map((chunk) => this.write(chunk)));
   }
 
   /** @internal */
@@ -161,27 +195,27 @@ export class Socket implements AsyncDisposable, Disposable {
    * Closes, and waits until the peer's card has all that was written. The default `timeout` is the socket's
    * `closeTimeout`. It rejects if the time runs out, or if written bytes were lost and no other call has said so.
    */
-  async shutdown({ timeout = this.#closeTimeout, signal }: ShutdownOptions = {}): Promise<void> {
-    checkInteger("timeout", timeout, 0, MAX_DELAY);
-    const stream = this.#stream, { lostQuietly } = stream;
-    const message =
-      `The peer had not taken all that was written ${timeout} ms after the socket was closed. ` +
-      "It may not be reading";
-    stream.close();
-    try {
-      await withDeadline(
-        { timeout, signal, operation: "shutdown", message },
-        (deadline) => stream.endWriting(deadline),
-      );
-    } catch (error) {
-      stream.abort(toFailure(error));
-      if (lostQuietly || signal?.aborted) throw error;
+  shutdown(options?: ShutdownOptions): Promise<void> {
+    const stream = this.#stream;
+    const { lostQuietly } = stream;
+    function fail(error: RdmaError): void {
+      stream.abort(error);
+      if (lostQuietly && !options?.signal?.aborted) throw error;
     }
+    // The stream frees itself, since it may have to linger for the peer's sake.
+    return drainAndClose({ close: ignore }, options, {
+      timeout: this.#closeTimeout,
+      drain() {
+        stream.close();
+        return stream.endWriting(undefined).catch(fail);
+      },
+      cut: fail,
+    });
   }
 
   /** Closes as a TCP socket does: pending reads reject, and what was written goes out for up to `closeTimeout`. */
   close(): void {
-    this.shutdown().catch(() => {});
+    this.shutdown().catch(ignore);
   }
 
   /** Closes at once and drops what is unsent. The peer gets `ECONNRESET` in place of the end of the stream. */
@@ -189,23 +223,12 @@ export class Socket implements AsyncDisposable, Disposable {
     this.#stream.abort(connectionError("ECANCELED", "The socket was aborted"));
   }
 
-  /** The same as {@link Socket.shutdown}, for `await using`. */
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.shutdown();
-  }
-
-  /** The same as {@link Socket.close}, for `using`. */
-  [Symbol.dispose](): void {
-    this.close();
-  }
-
-  /** The next bytes in a buffer of their own, since a stream keeps or detaches what it is given. */
-  #readChunk(): Promise<Uint8Array<ArrayBuffer> | null> {
-    const stream = this.#stream;
-    return stream.read(() => {
-      const chunk = new Uint8Array(Math.min(stream.unread, MAX_CHUNK));
-      stream.copy(chunk);
-      return chunk;
-    }, undefined);
-  }
+  readonly #collectChunk = (): Uint8Array => {
+    const bytes = this.#stream.take(MAX_CHUNK);
+    // Deno clears a long buffer unless it is made as a copy.
+    if (bytes.length >= UNPOOLED) return Buffer.from(bytes);
+    const chunk = Buffer.allocUnsafeSlow(bytes.length);
+    chunk.set(bytes);
+    return chunk;
+  };
 }

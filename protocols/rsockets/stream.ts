@@ -6,7 +6,7 @@ import { connectionError, type RdmaError, toFailure } from "../../util/error.ts"
 import { Fifo } from "../../util/fifo.ts";
 import { ignore, promiseFor, type Waiter } from "../../util/waiter.ts";
 import type { MemoryRegion, RemoteRegion } from "../../verbs/mod.ts";
-import { SocketLoan } from "./loan.ts";
+import { isLent, SocketLoan } from "./loan.ts";
 import { type MachineParts, StreamMachine } from "./machine.ts";
 
 /** @internal What a stream is given beside its connection. */
@@ -100,6 +100,11 @@ export class Stream {
     return this.machine.unread;
   }
 
+  /** The bytes in the send buffer that the peer's card lacks. While any write waits, there are some. */
+  get undelivered(): number {
+    return this.machine.undelivered;
+  }
+
   /** Whether written bytes may have been lost, and no call has failed over it. */
   get lostQuietly(): boolean {
     return !this.reported && this.machine.undelivered > 0;
@@ -108,7 +113,8 @@ export class Stream {
   /** Waits until there are unread bytes and calls `collect`. Null at the end. */
   read<T>(collect: () => T, signal: AbortSignal | undefined): Promise<T | null> {
     if (signal !== undefined) return this.readUnless(signal, collect);
-    const reader = { collect, resolve: ignore, reject: ignore }, promise = promiseFor<T | null>(reader);
+    const reader = { collect, resolve: ignore, reject: ignore };
+    const promise = promiseFor<T | null>(reader);
     this.addReader(reader);
     return promise;
   }
@@ -156,7 +162,14 @@ export class Stream {
   write(bytes: Uint8Array, signal: AbortSignal | undefined): Promise<number> {
     if (signal === undefined && this.tryWrite(bytes)) return Promise.resolve(bytes.length);
     return abortable<number>(signal, (resolve, reject) => {
-      const writer: Writer = { bytes, length: bytes.length, done: 0, resolve, reject };
+      // Lent bytes may be given back and overwritten while the write waits.
+      const writer: Writer = {
+        bytes: isLent(bytes) ? bytes.slice() : bytes,
+        length: bytes.length,
+        done: 0,
+        resolve,
+        reject,
+      };
       if (this.closed) reject(closedError());
       else if (!this.writing) reject(new TypeError("This socket is closed for writing"));
       else {
@@ -292,7 +305,8 @@ export class Stream {
   }
 
   private fail(error: unknown): void {
-    this.connection.fail(this.failure ??= toFailure(error));
+    this.failure ??= toFailure(error);
+    this.connection.fail(this.failure);
     this.schedule();
   }
 
@@ -330,7 +344,8 @@ export class Stream {
   }
 
   private serveReaders(): void {
-    const machine = this.machine, readers = this.readers;
+    const machine = this.machine;
+    const readers = this.readers;
     if (!this.reading) machine.taken += machine.unread;
     while (readers.length > 0) {
       if (machine.unread > 0) {
@@ -349,13 +364,17 @@ export class Stream {
   private serveWriters(): void {
     const writers = this.writers;
     while (writers.length > 0) {
-      const writer = writers.first as Writer, error = writer.length === 0 ? undefined : this.writeError();
+      const writer = writers.first as Writer;
+      const error = writer.length === 0 ? undefined : this.writeError();
       if (error !== undefined) this.report(writers.shift() as Writer, error);
       else if (writer.bytes.length !== writer.length) {
         writer.reject(bufferGone());
         this.withdraw(writer, bufferGone());
-      } else if ((writer.done += this.machine.put(writer.bytes, writer.done)) < writer.length) return;
-      else writers.shift()?.resolve(writer.length);
+      } else {
+        writer.done += this.machine.put(writer.bytes, writer.done);
+        if (writer.done < writer.length) return;
+        writers.shift()?.resolve(writer.length);
+      }
     }
   }
 

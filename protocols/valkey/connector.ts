@@ -2,19 +2,25 @@ import { isIP } from "node:net";
 import { clearTimeout, setTimeout } from "node:timers";
 import { checkInteger } from "../../util/check.ts";
 import { MAX_DELAY } from "../../util/deadline.ts";
-import { ValkeyStream } from "./stream.ts";
+import { integer, optional, readOptions, type ShapeOf } from "../../util/options.ts";
+import { NodeSocket } from "../kit/duplex.ts";
+import { TARGET, type Target } from "../kit/options.ts";
+import { ValkeyConnection } from "./connection.ts";
 
 /** What RDMA has to choose beyond the client's own options. Each means what it does for `connect`. */
-export interface ConnectorOptions {
-  /** The local address to start from, which picks the card. */
-  localAddress?: string;
-  /** The IP type-of-service byte, which picks the traffic class. */
-  tos?: number;
+export interface ConnectorOptions extends Pick<Target, "localAddress" | "device" | "tos" | "ackTimeout"> {
   /** The InfiniBand service level, from 0 to 15. */
   serviceLevel?: number;
-  /** The exponent of the time after which the card resends. */
-  ackTimeout?: number;
 }
+
+const { localAddress, device, tos, ackTimeout } = TARGET;
+const CONNECTOR = {
+  localAddress,
+  device,
+  tos,
+  ackTimeout,
+  serviceLevel: optional(integer(0, 15)),
+} satisfies ShapeOf<ConnectorOptions>;
 
 /**
  * A value for a client's `Connector` option. Only the client makes and uses instances. Its type for them has private
@@ -29,7 +35,6 @@ interface ClientOptions {
   family?: number;
   connectTimeout?: number;
   disconnectTimeout?: number;
-  keepAlive?: number;
   path?: unknown;
   tls?: unknown;
   sentinels?: unknown;
@@ -41,7 +46,7 @@ class RdmaConnector {
   firstError: Error | undefined;
   readonly #client: ClientOptions;
   readonly #options: ConnectorOptions;
-  #stream: ValkeyStream | undefined;
+  #stream: NodeSocket | undefined;
 
   constructor(client: ClientOptions, options: ConnectorOptions) {
     const foreign = (["path", "tls", "sentinels"] as const).find((name) => client[name]);
@@ -59,18 +64,22 @@ class RdmaConnector {
   }
 
   /** Resolves before the connection is made, since a client never retries after a rejection. */
-  connect(): Promise<ValkeyStream> {
+  connect(): Promise<NodeSocket> {
     // The client may change its options between attempts.
-    const { host, port, family, connectTimeout, keepAlive } = this.#client;
-    const stream = this.#stream = new ValkeyStream({
-      ...this.#options,
-      hostname: host,
-      port,
-      // As in `node:net`, the family is only for looking up a name.
-      family: isIP(host) ? undefined : family === 4 ? "ipv4" : family === 6 ? "ipv6" : undefined,
-      timeout: Math.min(Math.ceil(connectTimeout || Infinity), MAX_DELAY),
-      keepAlive: Number(keepAlive) || true,
-    });
+    const { host, port, family, connectTimeout } = this.#client;
+    const stream = new NodeSocket().dial((signal) =>
+      ValkeyConnection.open({
+        ...this.#options,
+        hostname: host,
+        port,
+        // As in `node:net`, the family is only for looking up a name.
+        family: isIP(host) ? undefined : family === 4 ? "ipv4" : family === 6 ? "ipv6" : undefined,
+        timeout: Math.min(Math.ceil(connectTimeout || Infinity), MAX_DELAY),
+        keepAlive: true,
+        signal,
+      })
+    );
+    this.#stream = stream;
     this.firstError = undefined;
     stream.once("error", (error) => this.firstError = error);
     return Promise.resolve(stream);
@@ -79,6 +88,7 @@ class RdmaConnector {
   disconnect(): void {
     const stream = this.#stream;
     if (stream === undefined || stream.destroyed) return;
+    if (stream.connecting) return void stream.destroy();
     const timer = setTimeout(() => stream.destroy(), this.#client.disconnectTimeout);
     stream.once("close", () => clearTimeout(timer)).end();
   }
@@ -97,10 +107,10 @@ class RdmaConnector {
  * ```
  */
 export function createConnector(options: ConnectorOptions = {}): ConnectorClass {
-  const { localAddress, tos, serviceLevel, ackTimeout } = options;
+  const settings = readOptions("createConnector", CONNECTOR, options);
   return class extends RdmaConnector {
     constructor(client: ClientOptions) {
-      super(client, { localAddress, tos, serviceLevel, ackTimeout });
+      super(client, settings);
     }
   } as unknown as ConnectorClass;
 }

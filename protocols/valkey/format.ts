@@ -44,11 +44,14 @@ export function decodeControl(bytes: Uint8Array): Control {
   if (bytes.length !== CONTROL_LENGTH) {
     throw protocolError(`sent a control message of ${bytes.length} bytes, not ${CONTROL_LENGTH}`);
   }
-  const view = new DataView(bytes.buffer, bytes.byteOffset, CONTROL_LENGTH), opcode = view.getUint16(0);
+  const view = new DataView(bytes.buffer, bytes.byteOffset, CONTROL_LENGTH);
+  const opcode = view.getUint16(0);
   if (opcode === OPCODES.features) return { type: "features", selector: view.getUint16(2) };
   if (opcode === OPCODES.keepalive) return { type: "keepalive" };
   if (opcode !== OPCODES.buffer) throw protocolError(`sent a control message with the opcode ${opcode}`);
-  const address = view.getBigUint64(16), length = view.getUint32(24), rkey = view.getUint32(28);
+  const address = view.getBigUint64(16);
+  const length = view.getUint32(24);
+  const rkey = view.getUint32(28);
   if (length === 0 || length > MAX_BUFFER_LENGTH) {
     throw protocolError(`announced a buffer of ${length} bytes, not of 1 to ${MAX_BUFFER_LENGTH}`);
   }

@@ -119,7 +119,8 @@ export class ValkeyMachine {
       const bytes = this.#unsent;
       const length = Math.min(bytes.length, this.#theirs.length - this.#filled, MAX_WRITE);
       if (length === 0) return;
-      const remote = this.#theirs.slice(this.#filled, length), last = length === bytes.length;
+      const remote = this.#theirs.slice(this.#filled, length);
+      const last = length === bytes.length;
       this.#unsent = last ? NO_BYTES : bytes.subarray(length);
       this.#filled += length;
       this.#writes++;

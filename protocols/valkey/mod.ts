@@ -14,4 +14,6 @@
  * @module
  */
 
+// connector.ts is what the clients are given. It hands them the kit's Node stream over a connection.ts, which does the
+// I/O for machine.ts. That has the flow control, and format.ts the control messages.
 export { Connector, type ConnectorClass, type ConnectorOptions, createConnector } from "./connector.ts";

@@ -147,6 +147,17 @@ test("a bad greeting is refused with its reason, and the listener goes on", notI
   await assertDone(peer);
 });
 
+test("by default a client gets BeeGFS's usual buffers, and not its largest", notInGuests, async () => {
+  const errors = [];
+  using listener = listenBeegfs({ hostname: address, port: 0, onError: (error) => errors.push(error) });
+  const target = { hostname: address, port: listener.addr.port };
+  await assert.rejects(connectBeegfs({ ...target, bufferSize: 2 ** 20 }), { code: "ECONNREFUSED" });
+  assert.match(errors[0].message, /70 buffers of 1048576 bytes.*maxBufferBytes/);
+  using client = await connectBeegfs(target);
+  using server = await listener.accept();
+  await Promise.all([play(client, [5, 5], false), play(server, [5, 5], true)]);
+});
+
 test("a server with a bad greeting or a bad credit fails the client", notInGuests, async () => {
   for (const [flags, message] of [["-f magic", /magic/], ["-f counts -n 5", /answered with 5 buffers/]]) {
     await using peer = await cServer(flags.split(" "));

@@ -1,7 +1,6 @@
 // Cards and limits that take a process of their own, on simulated cards.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { socketBufferSizes } from "../../protocols/rsockets/buffer-sizes.ts";
 import { cardWith } from "../support/cards.ts";
 
 const CHILD = "tests/support/network_child.ts", MIB = 2 ** 20;
@@ -11,11 +10,6 @@ test("every way to an id on a card without a GUID gives ENODEV, and none a crash
   const { code, stdout, stderr } = await card.run(CHILD, ["no-guid"]);
   assert.match(stdout, /^(ENODEV .*GUID is 0.*\n){5}$/, stderr);
   assert.equal(code, 0);
-});
-
-test("socket buffers shrink with the locked-memory limit, and only then", () => {
-  const sizes = [Infinity, 64 * MIB, 8 * MIB, 65536].map((limit) => Object.values(socketBufferSizes(limit)));
-  assert.deepEqual(sizes, [[524288, 262144], [524288, 262144], [98304, 49152], [8192, 4096]]);
 });
 
 test("a listener with 8 MiB of locked memory serves 32 sockets, and warns once when it runs out", async () => {

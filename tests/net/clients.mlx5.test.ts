@@ -19,8 +19,10 @@ import { assertSameBytes, listening, pattern, portOf } from "../support/sockets.
 
 const LIMIT = { timeout: 60_000 }, LARGE = Buffer.from(pattern(3_000_000));
 
-const startRelay = ({ port }) =>
-  startScript("examples/relay.ts", ["0", `${port}`], { permissions: ["--allow-ffi", "--allow-net"] });
+const startRelay = ({ port }, clients = host) =>
+  startScript("examples/relay.ts", ["0", `${port}`, clients], {
+    permissions: ["--allow-ffi", "--allow-net"],
+  });
 
 test("pg queries PostgreSQL, and its pool outlives a restart", LIMIT, async () => {
   await using postgres = await startPostgres("secret");
@@ -80,6 +82,11 @@ test("ioredis pipelines, subscribes, and reconnects after a restart of Redis", L
   await subscriber.ping();
   const [message] = await Promise.all([once(subscriber, "message"), redis.publish("news", "back")]);
   assert.deepEqual(message, ["news", "back"]);
+});
+
+test("the relay admits only the addresses that it was given", LIMIT, async () => {
+  await using relay = startRelay({ port: 1 }, "198.51.100.0/24, 192.0.2.77");
+  assert.equal((await once(net.connect(await portOf(relay), host), "error"))[0].code, "EACCES");
 });
 
 test("ws echoes messages and closes in order", LIMIT, async () => {

@@ -10,6 +10,7 @@ import { runScript } from "../support/process.ts";
 import { assertSameBytes, curl, listening, pattern, readAll, socketPair } from "../support/sockets.ts";
 
 const LIMIT = { timeout: 60_000 }, NATIVE = { ...LIMIT, ...notInGuests };
+const notSimulated = !onSimulatedCard && "only the simulated card can stop a queue pair in silence";
 const SMALL = { receiveBufferSize: 16384, sendBufferSize: 16384 };
 
 test("an echo server serves IPv4 and IPv6, and then frees its port", LIMIT, async () => {
@@ -37,6 +38,40 @@ test("what RDMA cannot do is an error that says so", NATIVE, async () => {
   assert.match((await once(net.createServer().listen(0, "localhost"), "error"))[0].message, /loopback/);
   const [error] = await once(net.connect({ host: address, port: 1, receiveBufferSize: 1 }), "error");
   assert.match(error.message, /receiveBufferSize must be/);
+});
+
+test("an option that would protect is refused, and another passes", NATIVE, async () => {
+  for (const options of [{ tls: {} }, { cert: "c" }, { key: "k" }, { unix: "/run/a" }, { secret: "s" }]) {
+    const refusal = { name: "TypeError", message: new RegExp(`option ${Object.keys(options)}:`) };
+    assert.throws(() => net.createServer(options), refusal);
+    assert.throws(() => net.createServer().listen({ port: 0, ...options }), refusal);
+    assert.throws(() => net.connect({ host: address, port: 1, ...options }), refusal);
+  }
+  await using server = net.createServer({ logger: true }).listen({
+    hostname: address,
+    listenTextResolver() {},
+  });
+  assert.equal(server.address().address, address);
+});
+
+test("allow keeps a client out, whether the server or listen has it", NATIVE, async () => {
+  const only = { allow: ({ family }) => family === "ipv6" };
+  for (const [own, given] of [[only, {}], [{}, only]]) {
+    await using server = net.createServer(own, (socket) => socket.end("in")).listen(given);
+    const { port } = server.address();
+    await assert.rejects(text(net.connect(port, address)), { code: "EACCES" });
+    assert.equal(await text(net.connect(port, address6)), "in");
+  }
+});
+
+test("a chunk's buffer holds nothing but the chunk", NATIVE, async () => {
+  using pair = await socketPair();
+  const stream = pair.client.toNodeStream().on("error", () => {});
+  for (const length of [1, 4095, 4096]) {
+    pair.server.write(pattern(length));
+    const [chunk] = await once(stream, "data");
+    assertSameBytes(new Uint8Array(chunk.buffer), pattern(length));
+  }
 });
 
 test("destroy gives up a write that waits, and delivers those that were done", NATIVE, async () => {
@@ -70,14 +105,14 @@ test("a time-out is silent while a long write or read moves, and comes once it s
   assert.ok(milliseconds > 120, `it came ${milliseconds} ms after the peer's last step`);
 });
 
-test("toNodeStream is half-open unless it is told otherwise", NATIVE, async () => {
-  for (const options of [undefined, { allowHalfOpen: false }]) {
+test("toNodeStream is half-open only if it is told so", NATIVE, async () => {
+  for (const options of [undefined, { allowHalfOpen: true }]) {
     using pair = await socketPair();
     const stream = pair.client.toNodeStream(options).resume();
     await Promise.all([pair.server.closeWrite(), once(stream, "end")]);
     await sleep(10);
     if (stream.writable) stream.end("open");
-    assert.equal(new TextDecoder().decode(await readAll(pair.server)), options ? "" : "open");
+    assert.equal(new TextDecoder().decode(await readAll(pair.server)), options ? "open" : "");
   }
 });
 
@@ -105,13 +140,26 @@ test("a burst of clients is served", NATIVE, async () => {
   assert.deepEqual(await Promise.all(names.map(echo)), names);
 });
 
-test("setKeepAlive finds a peer that has gone silently", { ...NATIVE, skip: !onSimulatedCard }, async () => {
-  await using server = net.createServer();
-  const client = net.connect(await listening(server), address), [accepted] = await once(server, "connection");
-  using _ = { [Symbol.dispose]: () => accepted.on("error", () => {}).resetAndDestroy() };
-  await sleep(50);
-  // As when a host loses power, the queue pair stops answering and nobody is told.
-  accepted.attached.stream.connection.detach().modify({ state: "error" });
-  const [error] = await once(client.setKeepAlive(true, 5), "error");
-  assert.deepEqual([error.code, error.syscall, error.cause.code], ["ETIMEDOUT", "read", "RETRY_EXC_ERR"]);
-});
+for (const end of ["server", "client"]) {
+  const options = { ...NATIVE, skip: notSimulated };
+  test(
+    `a ${end} finds a silent peer ${end === "server" ? "by default" : "with setKeepAlive"}`,
+    options,
+    async () => {
+      const { setInterval } = globalThis;
+      using _ = { [Symbol.dispose]: () => globalThis.setInterval = setInterval };
+      globalThis.setInterval = (tick, milliseconds) => setInterval(tick, milliseconds / 100);
+      await using server = net.createServer({ ackTimeout: 12 });
+      const client = net.connect({ port: await listening(server), host: address, ackTimeout: 12 });
+      const [[accepted]] = await Promise.all([once(server, "connection"), once(client, "connect")]);
+      const [near, far] = end === "server" ? [accepted, client] : [client.setKeepAlive(true), accepted];
+      far.setKeepAlive(false).on("error", () => {});
+      await sleep(50);
+      // As when a host loses power, the queue pair stops answering and nobody is told.
+      far.attached.stream.connection.detach().modify({ state: "error" });
+      const [error] = await once(near, "error");
+      far.resetAndDestroy();
+      assert.deepEqual([error.code, error.syscall, error.cause.code], ["ETIMEDOUT", "read", "RETRY_EXC_ERR"]);
+    },
+  );
+}

@@ -106,6 +106,20 @@ test("a reader that stops makes the writer wait, and loans stay intact meanwhile
   await writing;
 });
 
+test("a write of lent bytes that has to wait outlasts the loan", notInGuests, async () => {
+  using from = await socketPair(SMALL);
+  using to = await socketPair(SMALL);
+  const bytes = pattern(50_000);
+  from.client.write(bytes).then(() => from.client.closeWrite());
+  while (true) {
+    using loan = await from.server.borrow();
+    if (loan === null) break;
+    to.client.write(loan.bytes);
+  }
+  to.client.closeWrite();
+  assertSameBytes(await readAll(to.server), bytes);
+});
+
 test("aborting a write withdraws it whole, or else fails the socket", notInGuests, async () => {
   using pair = await socketPair(SMALL);
   const { client, server } = pair, begun = new AbortController(), queued = new AbortController();
@@ -142,7 +156,7 @@ test("closing gives up on a peer that does not read, which then sees an error af
   await pair.client.write(pattern(8192));
   await assert.rejects(pair.client.shutdown({ timeout: 50 }), {
     code: "ETIMEDOUT",
-    message: /not be reading/,
+    message: /not be receiving/,
   });
   await assert.rejects(pair.server.write(pattern(100_000)), { code: "ECONNRESET" });
   assertSameBytes(await readExactly(pair.server, 4096), pattern(4096));
@@ -230,6 +244,7 @@ test("a socket frees its connection by itself once both directions have ended", 
 
 test("misuse of a socket is a TypeError or a RangeError", notInGuests, async () => {
   assert.throws(() => listenSocket({ port: 0, receiveBufferSize: 10 }), RangeError);
+  assert.throws(() => listenSocket({ port: 0, host: address }), /no option "host"/);
   await assert.rejects(connectSocket({ hostname: address, port: 1, sendBufferSize: "big" }), TypeError);
   using pair = await socketPair();
   await assert.rejects(pair.client.write("text"), /TextEncoder/);

@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import process from "node:process";
 import { Duplex } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { allocateMemory, connectSocket, listen, RdmaError, RemoteRegion, SocketDuplex } from "rdmakit";
+import { allocateMemory, connectSocket, listen, NodeSocket, RdmaError, RemoteRegion } from "rdmakit";
 import { fetch, serve } from "rdmakit/http";
 import net from "rdmakit/net";
 import { connectRpc, listenRpc } from "rdmakit/rpc";
@@ -24,7 +24,7 @@ const trips: Record<string, () => Promise<Uint8Array>> = {
     await once(server.listen(0, hostname), "listening");
     const socket = await connectSocket({ hostname, port: (server.address() as AddressInfo).port });
     const stream = socket.toNodeStream();
-    for (const each of [stream, new net.Socket()]) assert.ok(each instanceof SocketDuplex);
+    for (const each of [stream, new net.Socket()]) assert.ok(each instanceof NodeSocket);
     assert.ok(stream instanceof Duplex);
     return await buffer(stream.end(sent)).finally(() => server.close());
   },

@@ -123,13 +123,11 @@ test("IPv6, a URL, duplicate() and createConnector work", async () => {
   const copy = original.duplicate();
   assert.equal(await copy.get("key"), "value");
   await copy.quit();
-
-  using wrong = open(Valkey, { port, Connector: createConnector({ tos: 999 }), ...once });
-  await assert.rejects(wrong.ping());
-  assert.match(wrong.errors[0].message, /tos/);
 });
 
 test("options that RDMA cannot honour are refused at once", () => {
+  assert.throws(() => createConnector({ tos: 999 }), /tos must be/);
+  assert.throws(() => createConnector({ tls: {} }), /no option "tls"/);
   for (const Client of Object.values(CLIENTS)) {
     for (
       const [name, value] of Object.entries({ tls: {}, path: "/run/valkey", sentinels: [{}], port: 70_000 })
