@@ -76,7 +76,12 @@ export class Socket extends NodeSocket {
     if (this.destroyed && this.#options.signal?.aborted) return this;
     if (listener !== undefined) this.once("connect", listener);
     if (options.keepAlive) this.setKeepAlive(true, options.keepAliveInitialDelay);
-    return this.dial((signal) => this.#open(options, port, signal));
+    return this.dial(async (signal) => {
+      // No event may come before the caller has the socket.
+      await new Promise(nextTick);
+      const given = Object.entries(options).filter(([, value]) => value !== undefined);
+      return await openSocket({ ...this.#options, ...Object.fromEntries(given), port }, signal, this);
+    });
   }
 
   /** Destroys it at once and drops what is unsent. The peer gets `ECONNRESET`. */
@@ -98,40 +103,42 @@ export class Socket extends NodeSocket {
     this.onDestroy?.();
     this.onDestroy = undefined;
   }
+}
 
-  /** Tries the host's addresses in turn, and fails with the first one's error. */
-  async #open(options: ConnectOptions, port: number, signal: AbortSignal): Promise<RdmaSocket> {
-    const host = options.host || "localhost";
-    const { localAddress, blockList = this.#options.blockList } = options;
-    // No event may come before the caller has the socket.
-    await new Promise(nextTick);
-    let found = [{ address: host, family: tcp.isIP(host) }];
-    if (!tcp.isIP(host)) {
-      found = await lookUp(host, { ...options, signal }).catch((cause) => {
-        const error = toSystemError(cause, "getaddrinfo", { hostname: host });
-        if (!signal.aborted) this.emit("lookup", error, undefined, undefined, host);
-        throw error;
-      });
-      for (const { address, family } of found) this.emit("lookup", null, address, family, host);
-    }
-    let failure: Error | undefined;
-    for (const { address, family } of found) {
-      signal.throwIfAborted();
-      try {
-        if (blockList?.check(address, family === 6 ? "ipv6" : "ipv4")) {
-          throw coded("ERR_IP_BLOCKED", new Error(`${address} is in the block list`));
-        }
-        this.emit("connectionAttempt", address, port, family);
-        const target = { hostname: address, port, localAddress: localAddress || undefined, signal };
-        return await connectSocket({ ...socketOptions(options, this.#options), ...target });
-      } catch (cause) {
-        const error = toSystemError(cause, "connect", { address, port });
-        if (!signal.aborted) this.emit("connectionAttemptFailed", address, port, family, error);
-        failure ??= error;
-      }
-    }
-    throw failure;
+/** @internal Tries the host's addresses in turn, and fails with the first one's error. `events` hears of each step. */
+export async function openSocket(
+  options: ConnectOptions & { port: number },
+  signal: AbortSignal,
+  events?: Socket,
+): Promise<RdmaSocket> {
+  const host = options.host || "localhost";
+  const { port, localAddress, blockList } = options;
+  let found = [{ address: host, family: tcp.isIP(host) }];
+  if (!tcp.isIP(host)) {
+    found = await lookUp(host, { ...options, signal }).catch((cause) => {
+      const error = toSystemError(cause, "getaddrinfo", { hostname: host });
+      if (!signal.aborted) events?.emit("lookup", error, undefined, undefined, host);
+      throw error;
+    });
+    for (const { address, family } of found) events?.emit("lookup", null, address, family, host);
   }
+  let failure: Error | undefined;
+  for (const { address, family } of found) {
+    signal.throwIfAborted();
+    try {
+      if (blockList?.check(address, family === 6 ? "ipv6" : "ipv4")) {
+        throw coded("ERR_IP_BLOCKED", new Error(`${address} is in the block list`));
+      }
+      events?.emit("connectionAttempt", address, port, family);
+      const target = { hostname: address, port, localAddress: localAddress || undefined, signal };
+      return await connectSocket({ ...socketOptions(options), ...target });
+    } catch (cause) {
+      const error = toSystemError(cause, "connect", { address, port });
+      if (!signal.aborted) events?.emit("connectionAttemptFailed", address, port, family, error);
+      failure ??= error;
+    }
+  }
+  throw failure;
 }
 
 /**
