@@ -1,16 +1,16 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { isIPv6 } from "node:net";
-import { clearTimeout, setImmediate, setTimeout } from "node:timers";
+import { setImmediate } from "node:timers";
 import type { IpAddress } from "../../cm/mod.ts";
-import type { ShutdownOptions } from "../../connection/mod.ts";
+import { BINDING } from "../../protocols/kit/options.ts";
 import { onAbort } from "../../util/abort.ts";
-import { checkInteger, checkSignal, describe } from "../../util/check.ts";
-import { MAX_DELAY } from "../../util/deadline.ts";
+import { checkSignal, describe } from "../../util/check.ts";
+import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
 import { connectionError } from "../../util/error.ts";
+import { callback, integer, optional, readOptions, unchecked } from "../../util/options.ts";
 import { ignore } from "../../util/waiter.ts";
-import { warnOfUnknownOptions } from "../../util/warning.ts";
 import type { ListenOptions, Socket } from "../net/mod.ts";
-import { LISTEN_OPTIONS, toPort } from "../net/options.ts";
+import { refuseUnhonoured, toPort } from "../net/options.ts";
 import { headersOf, IncomingBody, OutgoingBody } from "./body.ts";
 import { Server } from "./server.ts";
 
@@ -24,7 +24,7 @@ export interface ServeInfo {
 export type ServeHandler = (request: Request, info: ServeInfo) => Response | Promise<Response>;
 
 /** Options of {@link serve}. */
-export interface ServeOptions extends Omit<ListenOptions, "host"> {
+export interface ServeOptions extends Omit<ListenOptions, "host" | "exclusive"> {
   /** The port, which is apart from TCP's. The default is 8000, and 0 picks a free one. */
   port?: number | string;
   /** The address of an RDMA interface. The default is every address of every card. */
@@ -39,7 +39,9 @@ export interface ServeOptions extends Omit<ListenOptions, "host"> {
   keepAliveTimeout?: number;
   /** The bytes that a request's head may have. The default is 16 KiB. */
   maxHeaderSize?: number;
-  /** Probes an idle client every 5,000 ms, so that a dead host is noticed. */
+  /** The bytes that a request's body may have. The default is 128 MiB. */
+  maxRequestBodySize?: number;
+  /** Probes an idle client every 5,000 ms, so that a dead host is noticed. The default is true. */
   keepAlive?: boolean;
   /** Starts a {@link HttpServer.shutdown}. */
   signal?: AbortSignal;
@@ -52,10 +54,17 @@ export interface ServeOptions extends Omit<ListenOptions, "host"> {
 }
 
 // deno-fmt-ignore
-const SERVE_OPTIONS = [
-  ...LISTEN_OPTIONS, "hostname", "headersTimeout", "requestTimeout", "connectionsCheckingInterval",
-  "keepAliveTimeout", "maxHeaderSize", "keepAlive", "fetch", "onError", "onListen",
-] as const;
+const CHECKED_BELOW = [
+  "receiveBufferSize", "sendBufferSize", "closeTimeout", "connectTimeout", "ipv6Only", "signal", "headersTimeout",
+  "requestTimeout", "connectionsCheckingInterval", "keepAliveTimeout", "maxHeaderSize", "fetch", "onListen",
+];
+const { family: _family, timeout: _timeout, ...LISTEN } = BINDING;
+const SERVE = {
+  ...LISTEN,
+  ...Object.fromEntries(CHECKED_BELOW.map((name) => [name, unchecked()])),
+  port: optional(toPort, 8000),
+  maxRequestBodySize: optional(integer(0), 2 ** 27),
+};
 
 const HOST = /^[^\s/\\?#@]+$/;
 
@@ -86,7 +95,11 @@ class Exchange {
     this.#outgoing = outgoing;
   }
 
-  async run(handler: ServeHandler, onError: NonNullable<ServeOptions["onError"]>): Promise<void> {
+  async run(
+    handler: ServeHandler,
+    onError: NonNullable<ServeOptions["onError"]>,
+    most: number,
+  ): Promise<void> {
     const { signal } = this.#controller, socket = this.#incoming.socket as unknown as Socket;
     let request: Request;
     try {
@@ -95,6 +108,18 @@ class Exchange {
       // A URL that does not parse, or a method that Request forbids.
       return void this.#outgoing.writeHead(400, { connection: "close" }).end();
     }
+    const refuse = (): void => {
+      this.#requestBody?.fail(connectionError("EMSGSIZE", `The body has more than ${most} bytes`));
+      this.#controller.abort();
+      if (this.#outgoing.headersSent) socket.resetAndDestroy();
+      else this.#outgoing.writeHead(413, { connection: "close" }).end();
+    };
+    if (Number(this.#incoming.headers["content-length"]) > most) return refuse();
+    let size = 0;
+    this.#incoming.prependListener("data", ({ length }) => {
+      size += length;
+      if (size > most && !signal.aborted) refuse();
+    });
     const remoteAddr = socket.attached?.remoteAddr;
     if (remoteAddr === undefined) return;
     for (let answer = () => handler(request, { remoteAddr }), failures = 0;; failures++) {
@@ -158,6 +183,7 @@ class Exchange {
     const body = this.#responseBody = stream === null ? undefined : new OutgoingBody(stream);
     const bodiless = this.#incoming.method === "HEAD" || this.#controller.signal.aborted;
     const whole = await body?.whole();
+    if (outgoing.headersSent) return body?.cancel();
     outgoing.statusCode = response.status;
     outgoing.statusMessage = response.statusText;
     for (const [name, value] of headers) outgoing.appendHeader(name, value);
@@ -179,7 +205,7 @@ function clientGone(cause?: Error): Error {
 }
 
 /** What {@link serve} returns. */
-export class HttpServer implements AsyncDisposable {
+export class HttpServer extends Closable {
   /** The address that it listens on. */
   readonly addr: IpAddress;
   /** Resolves once it has stopped and its connections have ended. It rejects if the card is lost. */
@@ -190,10 +216,12 @@ export class HttpServer implements AsyncDisposable {
 
   /** @internal */
   constructor(options: ServeOptions, handler: ServeHandler) {
-    const { hostname, port = 8000, signal, onError = internalError } = options;
+    super();
+    const { hostname, port, maxRequestBodySize } = readOptions("serve", SERVE, options);
+    const { signal, onError = internalError } = options;
     checkSignal(signal);
     const server = this.#server = new Server(options), { transport } = server;
-    this.addr = transport.bind({ ...options, host: hostname, port: toPort(port) });
+    this.addr = transport.bind({ ...options, host: hostname, port });
     const unlisten = onAbort(signal, () => this.shutdown().catch(ignore));
     this.finished = new Promise<void>((resolve, reject) => server.on("close", resolve).on("error", reject))
       .finally(unlisten);
@@ -208,25 +236,31 @@ export class HttpServer implements AsyncDisposable {
         this.#connections.delete(socket);
       });
     });
-    server.on("request", (incoming, outgoing) => this.#track(incoming, outgoing).run(handler, onError));
+    server.on(
+      "request",
+      (incoming, outgoing) => this.#track(incoming, outgoing).run(handler, onError, maxRequestBodySize),
+    );
+  }
+
+  /** Whether it still takes connections. */
+  get isOpen(): boolean {
+    return this.#server.listening;
   }
 
   /**
    * Stops listening, closes the idle connections and lets the requests under way finish. It cuts those that are left
    * after `timeout`, 30,000 ms by default, or when the signal aborts.
    */
-  async shutdown({ timeout = 30_000, signal }: ShutdownOptions = {}): Promise<void> {
-    checkInteger("timeout", timeout, 0, MAX_DELAY);
-    for (const [socket, exchanges] of this.#connections) {
-      if (exchanges.size === 0) socket.destroySoon();
-      else [...exchanges].at(-1)?.makeLast();
-    }
-    this.#stopListening();
-    const timer = setTimeout(() => this.close(), timeout), unlisten = onAbort(signal, () => this.close());
-    await this.finished.catch(ignore);
-    clearTimeout(timer);
-    unlisten();
-    signal?.throwIfAborted();
+  shutdown(options?: ShutdownOptions): Promise<void> {
+    const drain = (): Promise<void> => {
+      for (const [socket, exchanges] of this.#connections) {
+        if (exchanges.size === 0) socket.destroySoon();
+        else [...exchanges].at(-1)?.makeLast();
+      }
+      this.#stopListening();
+      return this.finished.catch(ignore);
+    };
+    return drainAndClose(this, options, { drain, timeout: 30_000 });
   }
 
   /** Stops listening and cuts every connection at once. */
@@ -243,11 +277,6 @@ export class HttpServer implements AsyncDisposable {
   /** Lets the process exit while it listens. */
   unref(): void {
     this.#server.unref();
-  }
-
-  /** The same as {@link HttpServer.shutdown}, for `await using`. */
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.shutdown();
   }
 
   #stopListening(): void {
@@ -284,11 +313,7 @@ export class HttpServer implements AsyncDisposable {
  * ```
  */
 export function serve(options: ServeOptions | ServeHandler, handler?: ServeHandler): HttpServer {
-  if (typeof options === "function") [options, handler] = [{}, options];
-  handler ??= options?.fetch;
-  if (typeof handler !== "function") {
-    throw new TypeError(`handler must be a function, not ${describe(handler)}`);
-  }
-  warnOfUnknownOptions("serve", options, SERVE_OPTIONS);
-  return new HttpServer(options, handler);
+  if (typeof options === "function") return serve({}, options);
+  refuseUnhonoured(options ?? {});
+  return new HttpServer(options, callback<ServeHandler>()(handler ?? options?.fetch, "handler"));
 }

@@ -17,8 +17,10 @@ export class Server extends NodeServer {
   /** Makes a server that does not listen yet. */
   constructor(options?: ServerOptions | RequestListener, listener?: RequestListener) {
     if (typeof options === "function") [options, listener] = [{}, options];
+    // First, since it refuses `cert` and `key`, which Bun's own constructor would act on.
+    const transport = new NetServer({ ...options, allowHalfOpen: true });
     super(options ?? {}, listener);
-    const transport = this.transport = new NetServer({ ...options, allowHalfOpen: true });
+    this.transport = transport;
     // `listening` is also what starts the checks of headersTimeout and requestTimeout.
     for (const name of ["listening", "connection", "drop", "error", "close"]) {
       transport.on(name, (...args) => this.emit(name, ...args));
@@ -32,7 +34,8 @@ export class Server extends NodeServer {
   /** Takes a port, a host, a backlog and a listener. */
   override listen(...args: unknown[]): this;
   override listen(...args: unknown[]): this {
-    this.transport.listen(...args as [ListenOptions]);
+    // The transport's `this` must not reach the listener.
+    this.transport.listen(...args.map((arg) => typeof arg === "function" ? arg.bind(this) : arg) as []);
     return this;
   }
 

@@ -107,7 +107,12 @@ test("close ends idle connections, waits for a busy one, and lets it listen agai
   response.end("slow");
   assert.deepEqual([await slow, await closed, events], ["slow", undefined, ["answer", "close"]]);
 
-  await once(server.listen(port, host), "listening");
+  const self = await new Promise((resolve) =>
+    server.listen(port, host, function () {
+      resolve(this);
+    })
+  );
+  assert.ok(self === server);
   assert.equal((await once(createServer().listen(port, host), "error"))[0].code, "EADDRINUSE");
   const cut = assert.rejects(get({ agent, port, path: "/never" }), { code: "ECONNRESET" });
   await once(server, "request");

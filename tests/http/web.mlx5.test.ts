@@ -295,6 +295,43 @@ test("a shutdown cuts what misses its deadline, and a signal starts one", async 
   await start(never, { signal: AbortSignal.timeout(10) }).finished;
 });
 
+test("an option that would protect, and is not honoured, opens no listener", () => {
+  for (const name of ["tls", "cert", "key", "unix", "path", "secret"]) {
+    const message = new RegExp(`option ${name}`);
+    assert.throws(() => start(never, { [name]: "given" }), { name: "TypeError", message });
+    assert.throws(() => createServer({ [name]: "given" }), { name: "TypeError", message });
+  }
+  assert.throws(() => start(never, { hostName: address }), /Did you mean "hostname"/);
+  assert.equal(createServer({ logger: true }).listening, false);
+});
+
+test("allow chooses the clients, and a server says whether it is open", async () => {
+  const allow = ({ hostname }) => hostname === address6;
+  const server = start(() => new Response("in"), { allow });
+  await using other = createServer({ allow }, (_, response) => response.end("in")).listen(0);
+  for (const port of [server.addr.port, other.address().port]) {
+    await assert.rejects(fetch(`http://${address}:${port}`), causedBy("EACCES"));
+    assert.equal(await textOf(`http://[${address6}]:${port}`), "in");
+  }
+  assert.equal(server.isOpen, true);
+  server[Symbol.dispose]();
+  assert.equal(server.isOpen, false);
+});
+
+test("a body past maxRequestBodySize gets 413, and its handler never has it", async () => {
+  const read = [];
+  const handler = async (request) => new Response(`${read.push(await request.text())}`);
+  await using usual = start(handler);
+  await using server = start(handler, { maxRequestBodySize: 5 });
+  const head = "POST / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n";
+  const chunked = `${head}Transfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n`;
+  assert.match(await raw(usual, `${head}Content-Length: ${2 ** 27 + 1}\r\n\r\n`), /^HTTP\/1.1 413/);
+  assert.match(await raw(server, `${head}Content-Length: 6\r\n\r\nabcdef`), /^HTTP\/1.1 413/);
+  assert.match(await raw(server, `${chunked}3\r\ndef\r\n0\r\n\r\n`), /^HTTP\/1.1 413/);
+  assert.match(await raw(server, `${chunked}2\r\nde\r\n0\r\n\r\n`), /^HTTP\/1.1 200/);
+  assert.deepEqual(read, ["abcde"]);
+});
+
 test("redirects", async () => {
   async function handler(request) {
     const { searchParams: query, pathname } = new URL(request.url), { method, headers } = request;
