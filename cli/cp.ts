@@ -1,16 +1,21 @@
 // rdmakit cp: files and folders over every rail.
 
+import { randomBytes } from "node:crypto";
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import process from "node:process";
 import { type Command, InvalidArgumentError } from "commander";
-import { connectTransfer, listenTransfer } from "../protocols/transfer/mod.ts";
-import { serve } from "../tools/cp/receiver.ts";
+import type { IpAddress } from "../cm/mod.ts";
+import { connectTransfer } from "../protocols/transfer/mod.ts";
+import { Receiver } from "../tools/cp/receiver.ts";
 import { RingWriter } from "../tools/cp/ring-writer.ts";
 import { measure, send, type Sources } from "../tools/cp/sender.ts";
+import { Tally } from "../tools/cp/tally.ts";
+import { hostAddresses } from "../verbs/mod.ts";
 import { localAddress } from "./local-end.ts";
 import {
   addExamples,
+  addModes,
   type Address,
   addSharedOptions,
   checkHost,
@@ -22,7 +27,8 @@ import {
   UsageError,
 } from "./options.ts";
 import { note, ProgressLine } from "./output.ts";
-import { Progress } from "./progress.ts";
+import { Progress } from "./cp-progress.ts";
+import { readSecret } from "./secret.ts";
 
 interface Options extends SharedOptions {
   listen?: boolean;
@@ -34,17 +40,46 @@ const DEFAULT_PORT = 7473;
 /** A receiver answers late while its disk holds it up. */
 const CONNECT_MS = 30_000;
 
+const SHARED = "arguments --port --bind --device --ib-port --tos --secret-file --json";
+const MODES = {
+  "--listen": { takes: `${SHARED} --once --force` },
+  "": { takes: SHARED, why: "it is the receiver's choice" },
+};
+
+/** What to type on the other host. It has a line to itself, so that it can be copied. */
+function senderCommand({ hostname, port }: IpAddress, secret: string, device: string | undefined): string {
+  const own = hostAddresses().filter((each) => !each.linkLocal && each.device === (device ?? each.device));
+  const host = ["::", "0.0.0.0"].includes(hostname) ? own[0]?.hostname ?? "HOST" : hostname;
+  const target = formatAddress({ hostname: host, port: port === DEFAULT_PORT ? undefined : port });
+  return `RDMAKIT_SECRET=${secret} rdmakit cp SOURCE... ${target.startsWith("[") ? `'${target}'` : target}`;
+}
+
 async function receiveInto(words: string[], options: Options): Promise<void> {
-  const [folder] = words, { port = DEFAULT_PORT, device, tos, force = false } = options;
+  const [folder] = words;
+  const { port = DEFAULT_PORT, device, tos, force = false } = options;
   if (words.length !== 1) throw new UsageError("--listen takes one folder, and no host");
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
     throw new Error(`${folder} is not a folder. Make it first`);
   }
+  const given = readSecret(options);
+  const secret = given ?? randomBytes(16).toString("hex");
   const signal = interruptSignal();
-  await using server = listenTransfer({ port, hostname: localAddress(options), device, tos });
-  const copies = serve(server, { folder, force, signal, newTally: () => new Progress() });
-  process.stderr.write(`Listening on ${formatAddress(server.addr)}\n`);
-  for await (const { from, progress, error } of copies) {
+  await using receiver = new Receiver({
+    port,
+    hostname: localAddress(options),
+    device,
+    tos,
+    secret,
+    onError: (error, from) => note(`${from.hostname}: ${error.message}`),
+  });
+  const advice = given
+    ? ""
+    : `On the sending host, run:\n  ${senderCommand(receiver.addr, secret, device)}\n`;
+  process.stderr.write(`Listening on ${formatAddress(receiver.addr)}\n${advice}`);
+  for await (const { from, tally, failure } of receiver.copies({ folder, force }, signal)) {
+    using progress = new Progress(tally);
+    const error = await failure;
+    progress.stop();
     signal.throwIfAborted();
     if (error === undefined) progress.report(`from ${from}`, options.json && { from });
     else if (options.once) throw new Error(error);
@@ -86,35 +121,38 @@ function sourcesOf(paths: string[]): Sources {
 
 async function sendTo(words: string[], options: Options): Promise<void> {
   const { bind, device, tos } = options;
-  if (options.once || options.force) {
-    throw new UsageError(
-      `${options.once ? "--once" : "--force"} is the receiver's choice. Give it with --listen`,
-    );
-  }
   if (words.length < 2) throw new UsageError("Name what to copy and then a host, or use --listen");
   const host = destination(words[words.length - 1], options);
   if (localAddress(options) !== bind) {
     throw new UsageError("A sender uses every port of its device. Name the device without a port");
   }
-  const sources = sourcesOf(words.slice(0, -1)), total = measure(sources), signal = interruptSignal();
+  const sources = sourcesOf(words.slice(0, -1));
+  const secret = readSecret(options);
+  if (secret === undefined) {
+    throw new UsageError(
+      "Give the receiver's secret in RDMAKIT_SECRET or --secret-file. It has printed the command",
+    );
+  }
+  const tally = new Tally();
+  tally.total = measure(sources);
+  const signal = interruptSignal();
   await using peer = await connectTransfer({
     ...host,
     localAddress: bind,
     device,
     tos,
+    secret,
     signal,
     timeout: CONNECT_MS,
   });
   using line = new ProgressLine();
-  await using ring = await RingWriter.open(
-    peer,
-    signal,
-    () => line.update("Waiting for the receiver to finish another copy"),
-  );
+  await using ring = new RingWriter(peer, signal);
+  await ring.begin(() => line.update("Waiting for the receiver to finish another copy"));
   line.clear();
-  using progress = new Progress(total);
-  await send(sources, ring, progress);
-  const { rails } = peer, to = formatAddress(host);
+  using progress = new Progress(tally);
+  await send(sources, ring, tally);
+  const { rails } = peer;
+  const to = formatAddress(host);
   progress.report(
     `to ${to} over ${rails.filter(({ bytes }) => bytes > 0).map(({ device }) => device).join(", ")}`,
     options.json && { to, rails: rails.map(({ error: _, ...rail }) => rail) },
@@ -125,7 +163,7 @@ export function define(command: Command): void {
   command
     .description(
       "Copy files and folders over every card, with checksums. " +
-        "Nothing authenticates the sender: whoever reaches the port can put files in the receiver's folder.",
+        "The sender must know the receiver's secret. A receiver that has none makes one, and prints the sender's command.",
     )
     .usage("[options] SOURCE... HOST[:PORT]\n       rdmakit cp [options] --listen FOLDER")
     .argument(
@@ -136,6 +174,11 @@ export function define(command: Command): void {
     .option("--once", "with --listen, exit after one copy")
     .option("-f, --force", "with --listen, replace files and links that exist")
     .action((words: string[], options: Options) => (options.listen ? receiveInto : sendTo)(words, options));
-  addSharedOptions(command, "port", "bind", "device", "ibPort", "tos", "json");
-  addExamples(command, "rdmakit cp --listen incoming --once", "rdmakit cp model.bin data 192.0.2.1");
+  addSharedOptions(command, "port", "bind", "device", "ibPort", "tos", "secretFile", "json");
+  addModes(command, MODES);
+  addExamples(
+    command,
+    "rdmakit cp --listen incoming --once",
+    "rdmakit cp --secret-file secret model.bin data 192.0.2.1",
+  );
 }

@@ -1,18 +1,67 @@
 // What the two ends of a copy say to each other, as docs/reference/wire-cp.md describes it.
 
 import { Buffer } from "node:buffer";
-import { hostAddresses, lockableMemory } from "../../verbs/mod.ts";
+import { allowance } from "../../protocols/kit/budget.ts";
+import * as check from "../../util/options.ts";
+import { hostAddresses } from "../../verbs/mod.ts";
 
-/** The name at which a sender knocks, with the name that it wants for its ring as the notice. */
-export const DOOR = "cp/1";
-export const RING_NAME = /^[0-9a-f-]{36}$/;
+export const VERSION = 2;
+/** The parts of a copy that may be on their way. */
+export const SLOTS = 8;
+/** A slot holds the longest entry, even if each of its bytes needs an escape. */
+export const MIN_SLOT_SIZE = 32_768;
 
-/** A ring is a page of status and then its slots. */
-export const STATUS_SIZE = 4096, SLOTS = 8;
-/** Offsets in the status: the slots that the receiver has finished with, its state, and why it failed. */
-export const CONSUMED = 0, STATE = 4, REASON = 8;
-/** The state is 0 while the receiver works. */
-export const STORED = 1, FAILED = 2;
+/** Every card counts its own copy of the ring against the locked-memory limit, and the queues need a share too. */
+export function affordableSlotSize(): number {
+  const cards = new Set(hostAddresses().map(({ device }) => device)).size;
+  return allowance({ least: MIN_SLOT_SIZE, most: 2 ** 20, parts: 2 * cards * SLOTS });
+}
+
+export function encodeJson(value: unknown): Uint8Array {
+  return Buffer.from(JSON.stringify(value));
+}
+
+/** Undefined if it is not JSON, which `readMessage` then refuses. */
+export function decodeJson(bytes: Uint8Array): unknown {
+  try {
+    return JSON.parse(new TextDecoder().decode(bytes));
+  } catch {
+    return undefined;
+  }
+}
+
+export const REQUEST = {
+  version: check.integer(1),
+  type: check.oneOf("begin", "part", "leave"),
+  /** The sender's name for the copy, and so for its ring. */
+  copy: check.matching(/^[0-9a-f]{16}$/),
+};
+
+/** What a request of the type `part` has too. Its bytes are in the slot. */
+export const PART = {
+  sequence: check.integer(0),
+  kind: check.oneOf("data", "finish"),
+  length: check.integer(0),
+  checksum: check.integer(0, 2 ** 32 - 1),
+};
+export type PartHeader = check.Checked<typeof PART>;
+
+export const MAX_ERROR = 600;
+export const ANSWER = {
+  error: check.optional(check.printableText(MAX_ERROR + 3)),
+  /** The receiver is not ready to answer, and is to be asked again. */
+  later: check.optional(check.boolean),
+  result: check.unchecked<unknown>(),
+};
+export type Answer = Partial<check.Checked<typeof ANSWER>>;
+
+/** Cuts the middle out of a long message, since that is a path and the cause is at the end. */
+export function refusal(message: string): Answer {
+  const half = MAX_ERROR / 2;
+  return {
+    error: message.length > MAX_ERROR ? `${message.slice(0, half)}...${message.slice(-half)}` : message,
+  };
+}
 
 interface Named {
   /** One component of a path. */
@@ -22,7 +71,7 @@ interface Named {
   mtime: number;
 }
 
-/** A file's bytes and their CRC-32 follow its record. `end` closes the last folder, or else the copy. */
+/** A file's bytes follow its record. `end` closes the last folder, or else the copy. */
 export type Entry =
   | { type: "total"; size: number }
   | Named & { type: "file"; size: number }
@@ -30,61 +79,28 @@ export type Entry =
   | Named & { type: "folder" }
   | { type: "end" };
 
-/** Every card counts its own copy against the locked-memory limit, and half of that is left for the queues. */
-export function affordableSlotSize(): number {
-  const cards = new Set(hostAddresses().map(({ device }) => device)).size;
-  return Math.min(
-    2 ** 20,
-    Math.max(4096, 2 ** Math.floor(Math.log2(lockableMemory() / (2 * cards * SLOTS)))),
-  );
+const TYPE = { type: check.oneOf("total", "file", "link", "folder", "end") };
+const NAMED = {
+  name: check.matching(/^(?!\.\.?$)[^/\0]+$/),
+  mode: check.integer(0, 0o777),
+  mtime: check.real(-8e15, 8e15),
+};
+const ENTRIES = {
+  total: { size: check.integer(0) },
+  file: { ...NAMED, size: check.integer(0) },
+  link: { ...NAMED, target: check.matching(/^[^\0]+$/) },
+  folder: NAMED,
+  end: {},
+};
+
+export function readEntry(value: unknown): Entry {
+  const { type } = check.readMessage(TYPE, value);
+  return { type, ...check.readMessage(ENTRIES[type], value) } as Entry;
 }
 
-export function encodeNumbers(...numbers: number[]): Uint8Array {
-  const bytes = Buffer.alloc(4 * numbers.length);
-  numbers.forEach((number, i) => bytes.writeUInt32BE(number, 4 * i));
-  return bytes;
-}
-
-export function numberAt(bytes: Uint8Array, offset: number): number {
-  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length).getUint32(offset);
-}
-
-/** It holds the longest name and target, even if every byte needs an escape. */
-export const MAX_RECORD = 32_768;
-
+/** A record is its length and then JSON. */
 export function encodeEntry(entry: Entry): Uint8Array {
-  const json = Buffer.from(JSON.stringify(entry));
-  return Buffer.concat([encodeNumbers(json.length), json]);
-}
-
-function isText(value: unknown): value is string {
-  return typeof value === "string" && value !== "" && !value.includes("\0") && value.isWellFormed();
-}
-
-/** Reads a record without its length. */
-export function decodeEntry(bytes: Uint8Array): Entry {
-  const invalid = new Error("The sender's record is not valid. Check that it is rdmakit cp");
-  let fields;
-  try {
-    fields = { ...JSON.parse(Buffer.from(bytes).toString()) };
-  } catch {
-    throw invalid;
-  }
-  const { type, name, mode, mtime, size, target } = fields, sized = Number.isSafeInteger(size) && size >= 0;
-  if (type === "end") return { type };
-  if (type === "total" && sized) return { type, size };
-  if (!isText(name) || !Number.isInteger(mode) || typeof mtime !== "number" || Math.abs(mtime) > 8e15) {
-    throw invalid;
-  }
-  if (name === "." || name === ".." || name.includes("/")) {
-    throw new Error(
-      `The sender named ${JSON.stringify(name.slice(0, 300))}, which is not a name in the folder`,
-    );
-  }
-  // A stranger gets no set-user-ID program.
-  const named = { name, mode: mode & 0o777, mtime };
-  if (type === "folder") return { type, ...named };
-  if (type === "file" && sized) return { type, ...named, size };
-  if (type === "link" && isText(target)) return { type, ...named, target };
-  throw invalid;
+  const record = Buffer.from(`....${JSON.stringify(entry)}`);
+  record.writeUInt32BE(record.length - 4);
+  return record;
 }

@@ -1,154 +1,110 @@
-// The receiver's end of the byte stream. It takes one sender at a time, and gives each a ring of its own.
+// Listens, and takes one sender at a time. Each gets a ring of its own.
 
-import { Buffer } from "node:buffer";
-import { clearInterval, setInterval } from "node:timers";
-import type { Publication, TransferServer } from "../../protocols/transfer/mod.ts";
+import type { IpAddress } from "../../cm/mod.ts";
+import {
+  listenTransfer,
+  type ListenTransferOptions,
+  type TransferServer,
+} from "../../protocols/transfer/mod.ts";
 import { onAbort } from "../../util/abort.ts";
+import { sleep } from "../../util/deadline.ts";
 import { Inbox } from "../../util/inbox.ts";
+import { FormatError, readMessage } from "../../util/options.ts";
 import { printable } from "../../util/text.ts";
-import { allocateMemory, type Memory } from "../../verbs/mod.ts";
 import * as format from "./format.ts";
-import type { Tally } from "./tally.ts";
-import { type Source, Store } from "./store.ts";
+import { RingReader } from "./ring-reader.ts";
+import { Store, type StoreOptions } from "./store.ts";
+import { Tally } from "./tally.ts";
 
-const { SLOTS, STATUS_SIZE } = format;
-/** A sender whose rails have all gone gets this many ticks to come back. */
-const TICK_MS = 250, ABSENT_TICKS = 20;
+/** A rail carries few requests at once, so after this long the answer is "later", and a `leave` gets through. */
+const HOLD_MS = 200;
 
-/** How a copy ended. */
-export interface Outcome<T> {
+/** A copy that has begun. */
+export interface IncomingCopy {
   from: string;
-  progress: T;
-  error?: string;
+  tally: Tally;
+  /** Resolves at its end, to why it failed if it did. */
+  failure: Promise<string | undefined>;
 }
 
-interface Settings<T> {
-  newTally(): T;
-  folder: string;
-  force: boolean;
-  signal: AbortSignal;
+function hold(answer: format.Answer | Promise<format.Answer>): Promise<format.Answer> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, HOLD_MS, { later: true });
+    Promise.resolve(answer).then(resolve).finally(() => clearTimeout(timer));
+  });
 }
 
-class RingReader implements Source, Disposable {
-  readonly name: string;
-  readonly #memory: Memory;
-  readonly #published: Publication;
-  readonly #slotSize: number;
-  /** The lengths of the slots that have come, by sequence number. They may come in any order. */
-  readonly #arrived = new Map<number, number>();
-  readonly #gone = Promise.withResolvers<void>();
-  readonly #watchdog: ReturnType<typeof setInterval>;
-  #wake: (() => void) | undefined;
-  #failure: Error | undefined;
-  /** It gets longer to come for the first time. */
-  #absent = -3 * ABSENT_TICKS;
-  #consumed = 0;
-  #taken = 0;
-
-  constructor(server: TransferServer, name: string, slotSize: number) {
-    this.name = name;
-    this.#slotSize = slotSize;
-    this.#memory = allocateMemory(STATUS_SIZE + SLOTS * slotSize);
-    this.#published = server.publish(name, this.#memory, { write: true });
-    this.#watchdog = setInterval(() => {
-      this.#absent = this.#published.holders > 0 ? 0 : this.#absent + 1;
-      if (this.#absent > ABSENT_TICKS) this.end("The sender has gone");
-    }, TICK_MS);
-  }
-
-  onNotice(bytes: Uint8Array): void {
-    this.#absent = 0;
-    if (bytes.length !== 8) return this.end("The sender has given up");
-    const sequence = format.numberAt(bytes, 0),
-      length = format.numberAt(bytes, 4),
-      ahead = sequence - this.#consumed;
-    if (
-      ahead < 0 || ahead >= SLOTS || this.#arrived.has(sequence) || length === 0 || length > this.#slotSize
-    ) {
-      return this.end("The sender wrote outside its ring");
-    }
-    this.#arrived.set(sequence, length);
-    this.#wake?.();
-  }
-
-  end(reason: string): void {
-    this.#failure ??= new Error(reason);
-    this.#wake?.();
-    this.#gone.resolve();
-  }
-
-  async next(most: number): Promise<Uint8Array> {
-    if (this.#taken === this.#arrived.get(this.#consumed)) {
-      this.#arrived.delete(this.#consumed++);
-      this.#taken = 0;
-      this.#store(format.CONSUMED, this.#consumed);
-    }
-    while (this.#failure === undefined && !this.#arrived.has(this.#consumed)) {
-      await new Promise<void>((resolve) => this.#wake = resolve);
-    }
-    if (this.#failure !== undefined) throw this.#failure;
-    const start = STATUS_SIZE + this.#consumed % SLOTS * this.#slotSize + this.#taken;
-    const length = Math.min(most, this.#arrived.get(this.#consumed) as number - this.#taken);
-    this.#taken += length;
-    return this.#memory.view(start, length);
-  }
-
-  /** Resolves once the sender has read the result, or has gone. */
-  conclude(error: string | undefined): Promise<void> {
-    new TextEncoder().encodeInto(error ?? "", this.#memory.view(format.REASON, STATUS_SIZE - format.REASON));
-    this.#store(format.STATE, error === undefined ? format.STORED : format.FAILED);
-    return this.#gone.promise;
-  }
-
-  [Symbol.dispose](): void {
-    clearInterval(this.#watchdog);
-    this.#published.close();
-    this.#memory.close();
-  }
-
-  /** In one store, since the sender may be reading. */
-  #store(offset: number, value: number): void {
-    new DataView(this.#memory.buffer).setUint32(offset, value);
-  }
+function describeFailure(error: unknown): string {
+  const { message } = error as Error;
+  return printable(error instanceof FormatError ? `The sender ${message}` : message);
 }
 
-async function receive<T extends Tally>(
-  ring: RingReader,
-  { folder, force, signal, newTally }: Settings<T>,
-): Promise<Omit<Outcome<T>, "from">> {
-  const unlisten = onAbort(signal, () => ring.end("The receiver was stopped")), progress = newTally();
-  const error = await new Store(ring, force, progress).fill(folder)
-    .then(() => undefined, ({ message }: Error) => printable(message));
-  progress[Symbol.dispose]();
-  await ring.conclude(error);
-  unlisten();
-  return { progress, error };
-}
+export class Receiver implements AsyncDisposable {
+  readonly #server: TransferServer;
+  readonly #senders = new Inbox<{ ring: RingReader; from: string }>();
+  #current: RingReader | undefined;
 
-/** Opens the door, and gives the outcome of one copy after another. Nobody is let in before the next is asked for. */
-export function serve<T extends Tally>(
-  server: TransferServer,
-  settings: Settings<T>,
-): AsyncIterable<Outcome<T>> {
-  const slotSize = format.affordableSlotSize();
-  const knocks = new Inbox<{ ring: RingReader; from: string }>();
-  let current: RingReader | undefined;
-  server.publish(format.DOOR, new Uint8Array(new ArrayBuffer(1)), { write: true });
+  constructor(options: ListenTransferOptions) {
+    this.#server = listenTransfer({
+      ...options,
+      onRequest: async ({ bytes, remoteAddr }) => {
+        const answer = this.#answer(format.decodeJson(bytes), remoteAddr)
+          .catch((error) => format.refusal(describeFailure(error)));
+        return format.encodeJson(await hold(answer));
+      },
+    });
+    // No notice is expected, so this waits for the server to lose its card.
+    this.#server.notices().next().catch((error) => this.#senders.end(error));
+  }
 
-  async function dispatch(): Promise<void> {
-    for await (const { name, bytes, remoteAddr } of server.notices()) {
-      if (name === current?.name) current.onNotice(bytes);
-      const wanted = name === format.DOOR && knocks.waiting ? Buffer.from(bytes).toString() : "";
-      if (!format.RING_NAME.test(wanted)) continue;
-      knocks.push({ ring: current = new RingReader(server, wanted, slotSize), from: remoteAddr.hostname });
+  get addr(): IpAddress {
+    return this.#server.addr;
+  }
+
+  /** One copy after another. Nobody is let in before the next is asked for. */
+  async *copies(options: StoreOptions, signal: AbortSignal): AsyncGenerator<IncomingCopy> {
+    for await (const { ring, from } of this.#senders.iterate(signal)) {
+      const tally = new Tally();
+      const failure = this.#receive(ring, new Store(ring, options, tally), signal);
+      yield { from, tally, failure };
+      await failure;
     }
   }
-  dispatch().then(() => knocks.end(), (error) => knocks.end(error));
 
-  return (async function* (): AsyncGenerator<Outcome<T>> {
-    for await (const { ring, from } of knocks.iterate(settings.signal)) {
-      using _ = ring;
-      yield { from, ...await receive(ring, settings) };
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#server.shutdown();
+  }
+
+  async #receive(ring: RingReader, store: Store, signal: AbortSignal): Promise<string | undefined> {
+    await using _ = ring;
+    const unlisten = onAbort(signal, () => ring.interrupt("The receiver was stopped"));
+    const failure = await store.fill().then(() => undefined, describeFailure);
+    unlisten();
+    await ring.conclude(failure);
+    this.#current = undefined;
+    return failure;
+  }
+
+  async #answer(request: unknown, from: IpAddress): Promise<format.Answer> {
+    const { version } = readMessage({ version: format.REQUEST.version }, request);
+    if (version !== format.VERSION) {
+      return format.refusal(`It speaks version ${format.VERSION} of rdmakit cp, and the sender ${version}`);
     }
-  })();
+    const { type, copy } = readMessage(format.REQUEST, request);
+    const ring = this.#current?.copy === copy ? this.#current : undefined;
+    if (type === "part") {
+      return await ring?.onPart(readMessage(format.PART, request)) ??
+        format.refusal("It has given the copy up");
+    }
+    if (type === "leave") ring?.leave("The sender has given up");
+    if (type === "leave" || ring !== undefined) return {};
+    if (!this.#senders.waiting) {
+      if (this.#current !== undefined) this.#current.contested = true;
+      await sleep(HOLD_MS);
+      return { later: true };
+    }
+    this.#current = new RingReader(this.#server, copy);
+    this.#senders.push({ ring: this.#current, from: from.hostname });
+    return {};
+  }
 }

@@ -3,8 +3,7 @@
 import { lstatSync, readdirSync, readlinkSync, type Stats } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
-import { crc32 } from "node:zlib";
-import { encodeEntry, encodeNumbers, type Entry } from "./format.ts";
+import { encodeEntry, type Entry } from "./format.ts";
 import type { Tally } from "./tally.ts";
 import type { RingWriter } from "./ring-writer.ts";
 
@@ -18,7 +17,8 @@ function statusOf(path: string): Stats {
 }
 
 function* walk(path: string, name: string): Generator<[Entry, string]> {
-  const stats = statusOf(path), named = { name, mode: stats.mode & 0o777, mtime: stats.mtimeMs };
+  const stats = statusOf(path);
+  const named = { name, mode: stats.mode & 0o777, mtime: stats.mtimeMs };
   if (stats.isFile()) yield [{ type: "file", ...named, size: stats.size }, path];
   else if (stats.isSymbolicLink()) yield [{ type: "link", ...named, target: readlinkSync(path) }, path];
   else if (stats.isDirectory()) {
@@ -37,36 +37,74 @@ export function measure(sources: Sources): number {
   return entriesOf(sources).reduce((sum, [entry]) => sum + (entry.type === "file" ? entry.size : 0), 0);
 }
 
+/** Fills one part after another. */
+class PartFiller {
+  readonly #ring: RingWriter;
+  #slot: Uint8Array = new Uint8Array(0);
+  #filled = 0;
+
+  constructor(ring: RingWriter) {
+    this.#ring = ring;
+  }
+
+  /** The rest of the present slot, which is never empty. Say how much of it was used with `advance`. */
+  async room(): Promise<Uint8Array> {
+    if (this.#filled === this.#slot.length) {
+      if (this.#filled > 0) this.flush("data");
+      this.#slot = await this.#ring.slot();
+      this.#filled = 0;
+    }
+    return this.#slot.subarray(this.#filled);
+  }
+
+  advance(length: number): void {
+    this.#filled += length;
+  }
+
+  async write(bytes: Uint8Array): Promise<void> {
+    for (let done = 0; done < bytes.length;) {
+      const room = await this.room();
+      const part = bytes.subarray(done, done + room.length);
+      room.set(part);
+      done += part.length;
+      this.advance(part.length);
+    }
+  }
+
+  flush(kind: "data" | "finish"): Promise<unknown> {
+    return this.#ring.send(kind, this.#filled);
+  }
+}
+
 async function sendFile(
-  [{ size, mtime }, path]: [Entry & { type: "file" }, string],
-  ring: RingWriter,
-  progress: Tally,
+  { size, mtime }: Entry & { type: "file" },
+  path: string,
+  parts: PartFiller,
+  tally: Tally,
 ): Promise<void> {
   await using file = await open(path);
   const changed = (): Error => new Error(`Cannot copy ${path}: it changed while it was being read`);
-  let checksum = 0;
   for (let done = 0; done < size;) {
-    const room = await ring.room();
+    const room = await parts.room();
     const { bytesRead } = await file.read(room, 0, Math.min(room.length, size - done), null);
     if (bytesRead === 0) throw changed();
-    checksum = crc32(room.subarray(0, bytesRead), checksum);
-    ring.advance(bytesRead);
+    parts.advance(bytesRead);
     done += bytesRead;
-    progress.counts.bytes += bytesRead;
+    tally.bytes += bytesRead;
   }
   const now = lstatSync(path);
   if (now.size !== size || now.mtimeMs !== mtime) throw changed();
-  await ring.write(encodeNumbers(checksum));
 }
 
 /** Resolves once the receiver has stored everything. */
-export async function send(sources: Sources, ring: RingWriter, progress: Tally): Promise<void> {
-  await ring.write(encodeEntry({ type: "total", size: progress.total }));
+export async function send(sources: Sources, ring: RingWriter, tally: Tally): Promise<void> {
+  const parts = new PartFiller(ring);
+  await parts.write(encodeEntry({ type: "total", size: tally.total }));
   for (const [entry, path] of entriesOf(sources)) {
-    await ring.write(encodeEntry(entry));
-    if (entry.type === "file") await sendFile([entry, path], ring, progress);
-    if ("name" in entry) progress.counts[`${entry.type}s`]++;
+    await parts.write(encodeEntry(entry));
+    if (entry.type === "file") await sendFile(entry, path, parts, tally);
+    if ("name" in entry) tally[`${entry.type}s`]++;
   }
-  await ring.write(encodeEntry({ type: "end" }));
-  await ring.finish();
+  await parts.write(encodeEntry({ type: "end" }));
+  await parts.flush("finish");
 }

@@ -5,14 +5,13 @@ import { Buffer } from "node:buffer";
 import * as fs from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { crc32 } from "node:zlib";
-import { decodeEntry, type Entry, MAX_RECORD, numberAt } from "./format.ts";
+import { decodeJson, type Entry, MIN_SLOT_SIZE, readEntry } from "./format.ts";
+import type { Part, RingReader } from "./ring-reader.ts";
 import type { Tally } from "./tally.ts";
 
-/** The stream. */
-export interface Source {
-  /** From 1 to `most` bytes, which are valid until the next call. */
-  next(most: number): Promise<Uint8Array>;
+export interface StoreOptions {
+  folder: string;
+  force: boolean;
 }
 
 type Of<T extends Entry["type"]> = Entry & { type: T };
@@ -37,37 +36,54 @@ async function naming(path: string, step: () => Promise<void> | void): Promise<v
   try {
     await step();
   } catch (cause) {
-    throw new Error(`Cannot store ${path}: ${(cause as Error).message}`, { cause });
+    // The runtimes end their message with the call and the path, which may be a draft's.
+    const reason = (cause as Error).message.replace(/, \w+ '.*/s, "");
+    throw new Error(`Cannot store ${path}: ${reason}`, { cause });
   }
 }
 
 const EXISTS = "it exists. Give the receiver --force to replace it";
 
 export class Store {
-  readonly #source: Source;
+  readonly #ring: RingReader;
+  readonly #folder: string;
   readonly #force: boolean;
-  readonly #progress: Tally;
+  readonly #tally: Tally;
   readonly #syncing: Promise<void>[] = [];
+  #part: Part | undefined;
 
-  constructor(source: Source, force: boolean, progress: Tally) {
-    this.#source = source;
+  constructor(ring: RingReader, { folder, force }: StoreOptions, tally: Tally) {
+    this.#ring = ring;
+    this.#folder = folder;
     this.#force = force;
-    this.#progress = progress;
+    this.#tally = tally;
   }
 
   /** Resolves once all is on the disk. If it rejects, no draft is left. */
-  async fill(folder: string): Promise<void> {
+  async fill(): Promise<void> {
     try {
-      await this.#fill(fs.realpathSync(folder), undefined);
+      await this.#fill(fs.realpathSync(this.#folder), undefined);
+      this.#part?.answer();
     } finally {
       await Promise.allSettled(this.#syncing);
     }
   }
 
-  async #take(length: number): Promise<Uint8Array> {
+  /** From 1 to `most` bytes of the stream, which are valid until the next call. */
+  async #next(most: number): Promise<Uint8Array> {
+    while (!this.#part?.bytes.length) {
+      this.#part?.answer();
+      this.#part = await this.#ring.take();
+    }
+    const { bytes } = this.#part;
+    this.#part.bytes = bytes.subarray(most);
+    return bytes.subarray(0, most);
+  }
+
+  async #take(length: number): Promise<Buffer> {
     const bytes = Buffer.alloc(length);
     for (let done = 0; done < length;) {
-      const part = await this.#source.next(length - done);
+      const part = await this.#next(length - done);
       bytes.set(part, done);
       done += part.length;
     }
@@ -75,8 +91,8 @@ export class Store {
   }
 
   async #nextEntry(): Promise<Entry> {
-    const length = numberAt(await this.#take(4), 0);
-    return decodeEntry(await this.#take(length > MAX_RECORD ? 0 : length));
+    const length = (await this.#take(4)).readUInt32BE();
+    return readEntry(decodeJson(await this.#take(length > MIN_SLOT_SIZE ? 0 : length)));
   }
 
   /** `own` has the mode and time to give the folder afterwards. */
@@ -84,7 +100,7 @@ export class Store {
     for (let next; (next = await this.#nextEntry()).type !== "end";) {
       const entry = next;
       if (entry.type === "total") {
-        this.#progress.total = entry.size;
+        this.#tally.total = entry.size;
         continue;
       }
       const path = join(folder, entry.name);
@@ -95,7 +111,7 @@ export class Store {
         else this.#makeLink(path, entry);
       });
       if (entry.type === "folder") await this.#fill(path, made || this.#force ? entry : undefined);
-      this.#progress.counts[`${entry.type}s`]++;
+      this.#tally[`${entry.type}s`]++;
       await this.#drain(MAX_SYNCING);
     }
     await this.#drain(0);
@@ -159,17 +175,14 @@ export class Store {
   }
 
   async #copyInto(file: FileHandle, size: number): Promise<void> {
-    let checksum = 0;
     for (let left = size; left > 0;) {
-      const part = await this.#source.next(left);
-      checksum = crc32(part, checksum);
+      const part = await this.#next(left);
       for (let done = 0; done < part.length;) {
         done += (await file.write(part, done, part.length - done)).bytesWritten;
       }
       left -= part.length;
-      this.#progress.counts.bytes += part.length;
+      this.#tally.bytes += part.length;
     }
-    if (numberAt(await this.#take(4), 0) !== checksum) throw new Error("its checksum is not the sender's");
   }
 
   /** A hard link fails if the name has been taken meanwhile, where a rename would replace it. */

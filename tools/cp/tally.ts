@@ -1,5 +1,9 @@
 /** What a copy has done so far. */
-export interface Tally extends Disposable {
-  readonly counts: { files: number; folders: number; links: number; bytes: number };
-  total: number;
+export class Tally {
+  files = 0;
+  folders = 0;
+  links = 0;
+  bytes = 0;
+  /** The bytes that there are to copy. */
+  total = 0;
 }

@@ -1,36 +1,13 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { after, test } from "node:test";
+import { test } from "node:test";
 import { crc32 } from "node:zlib";
-import { encodeEntry, encodeNumbers } from "../../tools/cp/format.ts";
-import { RingWriter } from "../../tools/cp/ring-writer.ts";
-import { connectTransfer } from "../../protocols/transfer/mod.ts";
+import { encodeEntry, encodeJson } from "../../tools/cp/format.ts";
 import { address } from "../support/environment.ts";
-import { runCli, scriptCommand, start, startCli, until } from "../support/process.ts";
+import { until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
-import { noise } from "./support.ts";
-
-const scratch = fs.mkdtempSync(join(tmpdir(), "rdmakit-cp-"));
-after(() => fs.rmSync(scratch, { recursive: true, force: true }));
-const newFolder = () => fs.mkdtempSync(join(scratch, "f"));
-
-/** `shell` is a line in which "$@" is the command. */
-function startIn(shell, args) {
-  return start("sh", ["-c", shell, "sh", ...scriptCommand("cli/main.ts", args)]);
-}
-
-async function portOf(child) {
-  await child.waitFor(/Listening on .*\n/);
-  return Number(/:(\d+)\n/.exec(child.stderr)[1]);
-}
-
-async function receiver(folder, flags = [], shell = 'exec "$@"') {
-  const child = startIn(shell, ["cp", "--listen", folder, "--port", "0", ...flags]),
-    port = await portOf(child);
-  return Object.assign(child, { port, host: `${address}:${port}` });
-}
+import { begin, cp, listen, newFolder, noise } from "./support.ts";
 
 function snapshot(path) {
   const stats = fs.lstatSync(path),
@@ -52,8 +29,8 @@ test("a tree and a file larger than the ring arrive with their modes and times",
   fs.symlinkSync("../nowhere", join(tree, "link"));
   fs.writeFileSync(join(from, "large"), large, { mode: 0o444 });
   for (const path of ["large", "tree", "tree/empty", "tree/ü b\n"]) fs.utimesSync(join(from, path), 1e9, 1e9);
-  await using listener = await receiver(to, ["--once", "--json"]);
-  const sent = await runCli(["cp", "--json", `${tree}/`, join(from, "large"), listener.host]);
+  await using listener = await listen(to, ["--once", "--json"]);
+  const sent = await cp(["--json", `${tree}/`, join(from, "large"), listener.host]);
   for (const { code, stdout, stderr } of [sent, await listener.finished]) {
     assert.equal(code, 0, stderr);
     const { files, folders, links, bytes, bytesPerSecond } = JSON.parse(stdout);
@@ -69,8 +46,10 @@ test("a receiver that cannot store the last bytes fails both ends, and leaves no
   const file = join(newFolder(), "file"), to = newFolder();
   fs.writeFileSync(file, noise(2 ** 22 + 10));
   // Past this limit a write fails, as on a full disk.
-  await using listener = await receiver(to, ["--once"], `trap '' XFSZ; exec prlimit --fsize=${2 ** 22} "$@"`);
-  for (const { code, stderr } of [await runCli(["cp", file, listener.host]), await listener.finished]) {
+  await using listener = await listen(to, ["--once"], {
+    shell: `trap '' XFSZ; exec prlimit --fsize=${2 ** 22} "$@"`,
+  });
+  for (const { code, stderr } of [await cp([file, listener.host]), await listener.finished]) {
     assert.equal(code, 1);
     assert.match(stderr, /Cannot store .*\/file: .*too large/i);
   }
@@ -78,19 +57,12 @@ test("a receiver that cannot store the last bytes fails both ends, and leaves no
 });
 
 const named = (type, name, more = {}) => encodeEntry({ type, name, mode: 0o755, mtime: 0, ...more });
-const file = (
-  name,
-  more = {},
-  checksum = crc32("new"),
-) => [named("file", name, { size: 3, ...more }), Buffer.from("new"), encodeNumbers(checksum)];
+const file = (name, more = {}) => [named("file", name, { size: 3, ...more }), Buffer.from("new")];
 const END = encodeEntry({ type: "end" });
 
-/** A sender of the test's own. */
-async function offer({ port }, ...parts) {
-  await using peer = await connectTransfer({ hostname: address, port });
-  await using ring = await RingWriter.open(peer, AbortSignal.timeout(30_000));
-  await ring.write(Buffer.concat([...parts.flat(), END]));
-  await ring.finish();
+async function offer(listener, ...parts) {
+  await using sender = await begin(listener);
+  await sender.part("finish", Buffer.concat([...parts.flat(), END]));
 }
 
 for (const force of [false, true]) {
@@ -101,13 +73,13 @@ for (const force of [false, true]) {
     fs.writeFileSync(join(to, "there"), "old");
     fs.symlinkSync(kept, join(to, "pointer"));
     const before = snapshot(kept);
-    await using listener = await receiver(to, force ? ["--force"] : []);
+    await using listener = await listen(to, force ? ["--force"] : []);
     for (const name of ["../kept", kept, "..", ".", "a/b", "", "a\0", 7]) {
-      await assert.rejects(offer(listener, file(name)), /not a name in the folder|not valid/);
+      await assert.rejects(offer(listener, file(name)), /not valid: name/);
     }
-    await assert.rejects(offer(listener, named("folder", ".."), file("kept"), END), /not a name/);
-    await assert.rejects(offer(listener, encodeNumbers(2 ** 31)), /not valid/);
-    await assert.rejects(offer(listener, file("bad\x1b[2J", {}, 1)), /bad\?\[2J: its checksum/);
+    await assert.rejects(offer(listener, named("folder", ".."), file("kept"), END), /not valid: name/);
+    await assert.rejects(offer(listener, Buffer.alloc(4, 255)), /not valid/);
+    await assert.rejects(offer(listener, file("\x1b[2J".repeat(99))), /\?\[2J.*too long/i);
     await assert.rejects(
       offer(listener, named("folder", "d"), END, named("link", "d", { target: ".." })),
       /replaces no folder/,
@@ -124,10 +96,10 @@ for (const force of [false, true]) {
         ? offer(listener, ...parts)
         : assert.rejects(offer(listener, ...parts), /exists.*--force/));
     }
-    await Promise.all([offer(listener, file("setuid", { mode: 0o4755 })), offer(listener, file("second"))]);
-    assert.equal(fs.statSync(join(to, "setuid")).mode & 0o7777, 0o755);
+    await Promise.all([offer(listener, file("first")), offer(listener, file("second"))]);
+    await assert.rejects(offer(listener, file("setuid", { mode: 0o4755 })), /not valid: mode/);
     assert.equal(fs.readFileSync(join(to, "there"), "utf8"), force ? "new" : "old");
-    assert.deepEqual(fs.readdirSync(to).sort(), ["d", "pointer", "second", "setuid", "there", "twice", "up"]);
+    assert.deepEqual(fs.readdirSync(to).sort(), ["d", "first", "pointer", "second", "there", "twice", "up"]);
     assert.deepEqual(fs.readdirSync(outside).sort(), ["in", "kept"]);
     assert.deepEqual(snapshot(kept), before);
     assert.ok(!listener.stderr.includes("\x1b"));
@@ -137,22 +109,25 @@ for (const force of [false, true]) {
 test("a file has no name until it is whole, and its draft goes when either end stops", async () => {
   await Promise.all(["sender", "receiver"].map(async (stops) => {
     const to = newFolder();
-    await using listener = await receiver(to, ["--once"]);
-    await using peer = await connectTransfer({ hostname: address, port: listener.port });
-    await using ring = await RingWriter.open(peer, new AbortController().signal);
-    await ring.write(named("file", "half", { size: 2 ** 22 }));
-    await ring.write(noise(2 ** 21));
+    await using listener = await listen(to, ["--once"]);
+    await using sender = await begin(listener);
+    await sender.part("data", Buffer.concat([named("file", "half", { size: 2 ** 22 }), noise(1000)]));
     await until(() => fs.readdirSync(to).length > 0, "the draft");
     assert.match(fs.readdirSync(to).join(), /^\.rdmakit-.*\.part$/);
-    if (stops === "sender") peer.close();
-    else listener.kill("SIGINT");
+    if (stops === "sender") sender.peer.close();
+    else {
+      listener.kill("SIGINT");
+      await until(() => fs.readdirSync(to).length === 0, "the draft to go");
+      await assert.rejects(sender.part("finish"), /receiver was stopped/);
+      await sender.disposeAsync();
+    }
     assert.equal((await listener.finished).code, stops === "sender" ? 1 : 130);
-    if (stops === "receiver") await assert.rejects(ring.finish(), /receiver/);
     assert.deepEqual(fs.readdirSync(to), []);
   }));
 });
 
 test("cp names what is wrong with its command line", async () => {
+  const scratch = newFolder();
   await Promise.all([
     [[scratch], 2, /then a host/],
     [[scratch, `${address}:/tmp`], 2, /receiver chooses the folder/],
@@ -161,14 +136,45 @@ test("cp names what is wrong with its command line", async () => {
     [["/dev/null", address], 1, /not a file, a folder or a link/],
     [["--listen", join(scratch, "missing")], 1, /not a folder/],
   ].map(async ([args, expected, message]) => {
-    const { code, stderr } = await runCli(["cp", ...args]);
+    const { code, stderr } = await cp([...args]);
     assert.match(stderr, message);
     assert.equal(code, expected);
   }));
 });
 
-test("cat fails at the sender too when the receiver cannot write", async () => {
-  await using listener = startIn('exec "$@" > /dev/full', ["cat", "--listen", "--port", "0"]);
-  const sender = startCli(["cat", `${address}:${await portOf(listener)}`], { input: "short" });
-  assert.deepEqual([(await sender.finished).code, (await listener.finished).code], [1, 1]);
+test("a receiver with no secret makes one, and only the command that it prints gets in", async () => {
+  const file = join(newFolder(), "file"), to = newFolder();
+  fs.writeFileSync(file, "contents");
+  const none = { env: { RDMAKIT_SECRET: undefined } };
+  await using listener = await listen(to, ["--once"], none);
+  await listener.waitFor("SOURCE");
+  const [, secret, host] = /^ +RDMAKIT_SECRET=([0-9a-f]{32}) rdmakit cp SOURCE\.\.\. (\S+)$/m.exec(
+    listener.stderr,
+  );
+  const [wrong, without] = await Promise.all([cp([file, host]), cp([file, host], none)]);
+  assert.deepEqual([wrong.code, without.code, fs.readdirSync(to)], [1, 2, []]);
+  for (const { stderr } of [wrong, without]) assert.match(stderr, /secret/);
+  fs.writeFileSync(`${file}.secret`, `\ufeff${secret}\r\n`);
+  assert.equal((await cp(["--secret-file", `${file}.secret`, file, host])).code, 0);
+  assert.equal(fs.readFileSync(join(to, "file"), "utf8"), "contents");
+});
+
+test("a file is on the disk before it has its name, and so is the name before the sender exits", async () => {
+  const file = join(newFolder(), "file"), to = newFolder(), log = join(newFolder(), "log");
+  fs.writeFileSync(file, "contents");
+  const shell = `exec strace -fy --seccomp-bpf -o ${log} -e trace=fsync,link,linkat "$@"`;
+  await using listener = await listen(to, ["--once"], { shell });
+  assert.equal((await cp([file, listener.host])).code, 0);
+  assert.match(
+    fs.readFileSync(log, "utf8"),
+    new RegExp(`fsync.*\\.part>[^]*link.*${to}/file"[^]*fsync.*<${to}>`),
+  );
+  await listener.finished;
+});
+
+test("another version is refused with both named", async () => {
+  await using listener = await listen(newFolder());
+  await using sender = await begin(listener);
+  const answer = await sender.peer.request(encodeJson({ version: 3 }));
+  assert.match(new TextDecoder().decode(answer), /version 2 .* sender 3/);
 });
