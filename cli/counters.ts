@@ -76,7 +76,8 @@ async function watch(options: Options): Promise<void> {
 async function run(options: Options): Promise<void> {
   const { device, ibPort, json, prometheus, interval = 1000 } = options;
   if (interval < 1) throw new UsageError("--interval must be at least 1ms");
-  const all = readCounters({ device }), counters = onPort(all, options);
+  const all = readCounters({ device });
+  const counters = onPort(all, options);
   if (ibPort !== undefined && all.length > 0 && !all.some(({ port }) => port === ibPort)) {
     throw new Error(`There are no counters of a port ${ibPort}. "rdmakit devices" lists the ports`);
   }

@@ -66,7 +66,8 @@ function run({ device, ibPort, json }: SharedOptions): void {
   if (json) printJson(devices);
   if (devices.length === 0) throw new Error('There is no RDMA device. "rdmakit doctor" says why');
   if (json) return;
-  const hasDefault = devices.some((each) => each.default), stuck = !hasDefault && device === undefined;
+  const hasDefault = devices.some((each) => each.default);
+  const stuck = !hasDefault && device === undefined;
   const notes = [
     hasDefault && "* marks what a program gets unless it chooses.",
     stuck && "There is no default: no device opens and has an active port.",

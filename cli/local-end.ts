@@ -21,7 +21,8 @@ export function localAddress(
   }
   const { number: port } = device.port(ibPort);
   const all = addressesOf(gidIndex === undefined ? device.gids(port) : [device.gid({ port, gidIndex })]);
-  const host = peer.split("%")[0], fitting = all.filter(({ family }) => family === `ipv${isIP(host)}`);
+  const host = peer.split("%")[0];
+  const fitting = all.filter(({ family }) => family === `ipv${isIP(host)}`);
   const own = fitting.find((address) => isOnLink(address, host)) ?? fitting[0] ?? all[0];
   if (own !== undefined) return own.hostname;
   const what = gidIndex === undefined ? `Port ${port}` : `GID ${gidIndex}`;

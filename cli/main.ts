@@ -53,7 +53,9 @@ async function main(args: string[]): Promise<void> {
     .configureOutput({ outputError: (text) => note(text.replace(/^error: /, "")) });
   addExamples(program, "rdmakit doctor", "rdmakit lab -- ibv_devinfo", "rdmakit ping --help");
   program.createCommand = (name) => new Subcommand(name);
-  const at = args[0] === "help" ? 1 : 0, chosen = args[at]?.toLowerCase(), ours = commandFor(chosen ?? "");
+  const at = args[0] === "help" ? 1 : 0;
+  const chosen = args[at]?.toLowerCase();
+  const ours = commandFor(chosen ?? "");
   const later = args.find((word) => Object.hasOwn(COMMANDS, word));
   if (Object.hasOwn(COMMANDS, chosen)) args = args.with(at, chosen);
   else if (ours !== undefined) throw new UsageError(`unknown command '${args[at]}'. Use "rdmakit ${ours}"`);

@@ -9,7 +9,8 @@ const GROUPED = /^[1-9]\d{0,2}([,._'\s])\d{3}(?:\1\d{3})*$/;
 function readNumber(text: string, whole: boolean): number {
   const [, separator] = GROUPED.exec(text) ?? [];
   if (separator === undefined) return /^(\d*[.,])?\d+$/.test(text) ? Number(text.replace(",", ".")) : NaN;
-  const groups = text.split(separator), joined = groups.join("");
+  const groups = text.split(separator);
+  const joined = groups.join("");
   if (/[, ]/.test(separator) && groups.every((group) => group[0] !== "0" && isPowerOfTwo(Number(group)))) {
     throw new InvalidArgumentError(
       `Expected one number, but this looks like a list. If it is one, write ${joined}.`,
@@ -35,7 +36,8 @@ function splitUnit(text: string): [digits: string, unit: string] {
 
 /** Parses a byte count: `4096`, `64k`, `64KiB`, `1.5M`. As in perftest, every unit is a power of 1024. */
 export function parseSize(typed: string): number {
-  const text = typed.trim(), [digits, unit] = splitUnit(text);
+  const text = typed.trim();
+  const [digits, unit] = splitUnit(text);
   const match = /^(?:([kmgt])i?)?(?:b|bytes?)?$/i.exec(unit);
   const power = " kmgt".indexOf((match?.[1] ?? " ").toLowerCase());
   const size = /^0x/i.test(text)
@@ -80,7 +82,8 @@ export function splitSizes(text: string): string[] {
     const [digits, unit] = splitUnit(end.trim());
     if (unit !== "" && /^\d,[27]?5$/.test(digits)) refuse(digits.replace(",", ".") + unit);
     if (GROUPED.exec(digits)?.[1] !== ",") continue;
-    const groups = digits.split(",").map(Number), joined = Number(groups.join(""));
+    const groups = digits.split(",").map(Number);
+    const joined = Number(groups.join(""));
     if (groups.every(isPowerOfTwo)) continue;
     if (groups[0] < 10 || joined % 1024 === 0 || isPowerOfTwo(joined + 1)) refuse(joined + unit);
     note(`${end} is read as ${groups.length} sizes. For one size write ${joined}${unit}`);

@@ -80,15 +80,21 @@ async function runClient(host: Address, options: Options): Promise<void> {
     device: options.device,
     timeout: Math.round(timeout),
   });
-  const client = new PingClient(connection, size), times = new Times();
-  const peer = connection.remoteAddr?.hostname ?? hostname, device = connection.pd.device.name;
+  const client = new PingClient(connection, size);
+  const times = new Times();
+  const peer = connection.remoteAddr?.hostname ?? hostname;
+  const device = connection.pd.device.name;
   if (!json) await writeOutput(`PING ${hostname} (${peer}) port ${port} through ${device}: ${size} bytes\n`);
   // Closing ends every wait, at less cost to the times than a signal on each request.
   signal.addEventListener("abort", () => connection.close());
-  let sent = 0, late = false;
+  let sent = 0;
+  let late = false;
   try {
     while (sent < count && !signal.aborted) {
-      const timer = setTimeout(() => (late = true, connection.close()), timeout);
+      const timer = setTimeout(() => {
+        late = true;
+        connection.close();
+      }, timeout);
       const time = await client.ping(sent++).finally(() => clearTimeout(timer));
       times.add(time);
       if (!json && !quiet) {
@@ -115,19 +121,20 @@ async function runClient(host: Address, options: Options): Promise<void> {
 
 async function serve(request: ConnectionRequest, { json }: Options, signal: AbortSignal): Promise<void> {
   using connection = await request.accept({ signal });
-  const client = formatAddress(request.remoteAddr), rounds = await answerPings(connection, { signal });
+  const client = formatAddress(request.remoteAddr);
+  const rounds = await answerPings(connection, { signal });
   await writeOutput(`${json ? JSON.stringify({ client, rounds }) : `${client}: ${rounds} answered`}\n`);
 }
 
 async function runServer(options: Options): Promise<void> {
-  const { port = RPING_PORT, device, tos, once } = options, signal = interruptSignal();
+  const { port = RPING_PORT, device, tos, once } = options;
+  const signal = interruptSignal();
   using listener = listen({
     ...RPING_QUEUES,
     hostname: localAddress(options),
     device,
     port,
     tos,
-    keepAlive: true,
   });
   signal.addEventListener("abort", () => listener.close());
   process.stderr.write(`Listening on ${formatAddress(listener.addr)}\n`);

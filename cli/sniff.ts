@@ -202,7 +202,9 @@ function summarize(capture: Capture): void {
 function textOutput(format: (packet: Packet) => string): Output {
   let text = "";
   return {
-    write: (packet) => text += `${format(packet)}\n`,
+    write(packet): void {
+      text += `${format(packet)}\n`;
+    },
     async flush(): Promise<void> {
       const lines = text;
       text = "";

@@ -7,11 +7,13 @@ import { type MemoryRegion, RemoteRegion, type WaitOptions } from "../verbs/mod.
 
 export const RPING_PORT = 7174;
 /** The sizes that rping takes. The least holds the text's heading. */
-export const MIN_SIZE = 23, MAX_SIZE = 65535;
+export const MIN_SIZE = 23;
+export const MAX_SIZE = 65535;
 
 /** Address, key and length, big-endian. Every message has this length. */
 const DESCRIPTOR_LENGTH = 16;
-const FIRST_CHARACTER = 65, CHARACTERS = 58;
+const FIRST_CHARACTER = 65;
+const CHARACTERS = 58;
 
 /** One request is under way at a time, so the queues are small. */
 export const RPING_QUEUES: ConnectionOptions = {
@@ -38,7 +40,8 @@ export function decodeDescriptor(bytes: Uint8Array): RemoteRegion {
     throw violation(`The peer is no ping client: it sent ${bytes.length} bytes, not ${DESCRIPTOR_LENGTH}`);
   }
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  const address = view.getBigUint64(0), length = view.getUint32(12);
+  const address = view.getBigUint64(0);
+  const length = view.getUint32(12);
   if (length < 1 || length > MAX_SIZE || address + BigInt(length) >= 2n ** 64n) {
     throw violation(
       `The peer named ${length} bytes at 0x${address.toString(16)}. A ping has 1 to ${MAX_SIZE}`,
@@ -70,7 +73,8 @@ export class PingClient {
 
   /** Runs one round and gives its milliseconds. It throws if the text came back changed. */
   async ping(round: number, options: WaitOptions = {}): Promise<number> {
-    const sent = this.#source.bytes, returned = this.#sink.bytes;
+    const sent = this.#source.bytes;
+    const returned = this.#sink.bytes;
     fillText(sent, round);
     returned.fill(0xff);
     const start = performance.now();
@@ -105,13 +109,13 @@ async function nextDescriptor(connection: Connection, options: WaitOptions): Pro
 
 /** Answers one client until it leaves, and gives the number of its rounds. */
 export async function answerPings(connection: Connection, options: WaitOptions = {}): Promise<number> {
-  // iWARP answers a read with a write.
-  const remoteWrite = connection.pd.device.transport === "iwarp";
-  const { bytes } = connection.pd.allocate(MAX_SIZE, { remoteWrite });
+  const { bytes } = connection.pd.allocate(MAX_SIZE, { readTarget: true });
   const done = new Uint8Array(DESCRIPTOR_LENGTH);
   let rounds = 0;
   try {
-    for (let source; (source = await nextDescriptor(connection, options)) !== null;) {
+    while (true) {
+      const source = await nextDescriptor(connection, options);
+      if (source === null) break;
       const text = bytes.subarray(0, source.length);
       await connection.read(text, source, options);
       await connection.send(done, options);
