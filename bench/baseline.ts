@@ -1,10 +1,10 @@
 // One run of a C tool between the two stations.
 import { setTimeout as sleep } from "node:timers/promises";
+import { type Ending, startProgram } from "../tools/common/programs.ts";
 import { TESTS } from "./catalogue.ts";
 import type { Job } from "./job.ts";
-import { type Ending, startProgram } from "./program.ts";
 import type { Pair } from "./session.ts";
-import { inlineMismatch, readFigure, toolCommand, type ToolRun } from "./tools.ts";
+import { complaintOf, inlineMismatch, readFigure, toolCommand, type ToolRun } from "./tools.ts";
 
 /** The C tool failed, which leaves our own figure standing. */
 export class BaselineError extends Error {
@@ -30,17 +30,9 @@ const ATTEMPTS = 4;
 async function runClient(command: string[], timeout: number, signal: AbortSignal): Promise<Ending> {
   for (const deadline = performance.now() + LISTEN_MS;;) {
     await sleep(100, undefined, { signal });
-    const program = startProgram(command), timer = setTimeout(program.kill, timeout);
-    signal.addEventListener("abort", program.kill);
-    const ending = await program.ended;
-    clearTimeout(timer);
-    signal.removeEventListener("abort", program.kill);
-    signal.throwIfAborted();
-    if (
-      ending.code === 0 || !REFUSED.test(ending.complaint + ending.output) || performance.now() > deadline
-    ) {
-      return ending;
-    }
+    const ending = await startProgram(command, { timeout, signal }).ended;
+    const refused = ending.code !== 0 && REFUSED.test(ending.stderr + ending.stdout);
+    if (!refused || performance.now() > deadline) return ending;
   }
 }
 
@@ -50,21 +42,23 @@ export async function runBaseline(
   job: Job,
   { expected, ...run }: ToolRun & { expected: number },
 ): Promise<Baseline> {
-  const { tool } = TESTS[job.test], timeout = Math.min(30_000 + 20 * expected, 2 ** 31 - 1);
+  const { tool } = TESTS[job.test], timeout = 30_000 + 20 * expected;
   const target = tool === "rstream" || job.cm ? server.machine.address ?? host : host;
   for (let attempt = 1;; attempt++) {
     const port = await server.startTool(run);
     const command = toolCommand(job, run, { card: client.card, port, host: target });
-    const { code, output, complaint } = await runClient(command, timeout, signal);
+    const ending = await runClient(command, timeout, signal);
+    const output = String(ending.stdout);
+    const complaint = complaintOf(ending);
     const serverComplaint = await server.stopTool(), value = readFigure(job, output);
     if (value !== undefined) {
       return { value, command: command.join(" "), note: inlineMismatch(job, run, output) };
     }
     if (attempt < ATTEMPTS && DISTURBED.test(complaint + serverComplaint)) continue;
-    const words = [complaint, serverComplaint && `Its server said: ${serverComplaint}`].filter(Boolean).join(
-      ". ",
+    const words = [complaint, serverComplaint && `Its server said: ${serverComplaint}`].filter(Boolean);
+    const what = ending.killedBy === undefined ? "gave no figure" : "did not finish";
+    throw new BaselineError(
+      `"${command.join(" ")}" ${what}${words.length > 0 ? ": " : ""}${words.join(". ")}`,
     );
-    const what = code === null ? "did not finish" : "gave no figure";
-    throw new BaselineError(`"${command.join(" ")}" ${what}${words && `: ${words}`}`);
   }
 }

@@ -1,4 +1,4 @@
-// The tests, and the defaults that they share with perftest and rstream.
+// The tests, the settings that each takes, and the defaults that they share with perftest and rstream.
 
 /** A transport that the verbs tests can run over. */
 export type Transport = "rc" | "uc" | "ud";
@@ -9,6 +9,25 @@ export type Kind = "latency" | "bandwidth" | "rate";
 /** The layer of the library that a test measures. */
 export type Family = "verbs" | "promise" | "socket" | "rpc" | "transfer" | "connect" | "register";
 
+/** The settings that only some tests have, with their flags. */
+export const SETTINGS = {
+  sizes: "--size",
+  depth: "--depth",
+  list: "--list",
+  inline: "--inline",
+  signalEvery: "--signal-every",
+  queuePairs: "--queue-pairs",
+  workers: "--workers",
+  events: "--events",
+  verify: "--verify",
+  compare: "--compare",
+  cm: "--cm",
+  tos: "--tos",
+} as const;
+
+/** One of them. */
+export type SettingName = keyof typeof SETTINGS;
+
 /** One test. */
 export interface Test {
   family: Family;
@@ -17,8 +36,7 @@ export interface Test {
   transports: readonly Transport[];
   /** The default sizes in bytes. */
   sizes: readonly number[];
-  /** Whether `sizes` is all that it can do. */
-  fixedSize?: boolean;
+  takes: readonly SettingName[];
   /** The default number of operations. */
   count: number;
   /** The default number of loops that each await one operation at a time, if it has several. */
@@ -31,22 +49,33 @@ export interface Test {
 
 const TRANSPORTS = { send: ["rc", "uc", "ud"], write: ["rc", "uc"], read: ["rc"], atomic: ["rc"] } as const;
 
+/** What a test takes if it moves bytes, with a C tool beside it. All but the verbs tests always use `cm`. */
+const USUAL: readonly SettingName[] = ["sizes", "verify", "compare", "cm", "tos"];
+const STREAMS: readonly SettingName[] = ["depth", "list", "signalEvery", "queuePairs", "workers"];
+
 function verbs(verb: keyof typeof TRANSPORTS, kind: "latency" | "bandwidth"): Test {
   const latency = kind === "latency";
+  const pushes = verb === "send" || verb === "write";
+  const takes = USUAL.filter((name) => name !== "sizes" || verb !== "atomic");
   return {
     family: "verbs",
     kind,
     verb,
     transports: TRANSPORTS[verb],
     sizes: [verb === "atomic" ? 8 : latency ? 2 : 65536],
-    fixedSize: verb === "atomic",
+    takes: takes.concat("events", pushes ? "inline" : [], latency ? [] : STREAMS),
     count: verb === "write" && !latency ? 5000 : 1000,
-    trips: latency && (verb === "send" || verb === "write") ? 2 : 1,
+    trips: latency && pushes ? 2 : 1,
     tool: `ib_${verb}_${latency ? "lat" : "bw"}`,
   };
 }
 
-const OVER_RC = { transports: ["rc"], trips: 1 } as const;
+const OVER_RC = { transports: ["rc"], trips: 1, takes: USUAL } as const;
+const PING_PONG = { ...verbs("send", "latency"), ...OVER_RC, trips: 2 } as const;
+const FETCH = { ...verbs("read", "bandwidth"), sizes: [1 << 20], takes: USUAL.concat("workers") };
+const RATE = { ...OVER_RC, kind: "rate", sizes: [64], count: 64_000, depth: 64 } as const;
+const LOOPS = USUAL.concat("depth", "workers");
+const SOCKET = { ...OVER_RC, family: "socket", trips: 2, tool: "rstream" } as const;
 
 /** Every test by name. */
 export const TESTS: Readonly<Record<string, Test>> = {
@@ -58,54 +87,29 @@ export const TESTS: Readonly<Record<string, Test>> = {
   "write-bw": verbs("write", "bandwidth"),
   "read-bw": verbs("read", "bandwidth"),
   "atomic-bw": verbs("atomic", "bandwidth"),
-  "promise-lat": { ...verbs("send", "latency"), family: "promise", transports: ["rc"] },
-  "promise-rate": {
+  "promise-lat": { ...PING_PONG, family: "promise" },
+  "promise-rate": { ...RATE, family: "promise", verb: "write", takes: LOOPS, tool: "ib_write_bw" },
+  "socket-lat": { ...SOCKET, kind: "latency", sizes: [64], count: 10_000 },
+  "socket-bw": { ...SOCKET, kind: "bandwidth", sizes: [65536], count: 5000, takes: USUAL.concat("workers") },
+  "rpc-echo": { ...PING_PONG, family: "rpc", sizes: [64] },
+  "rpc-rate": { ...RATE, family: "rpc", verb: "send", takes: LOOPS.filter((name) => name !== "compare") },
+  "rpc-bw": { ...FETCH, family: "rpc", depth: 4, takes: LOOPS },
+  "transfer-bw": { ...FETCH, family: "transfer" },
+  "connect-rate": {
     ...OVER_RC,
-    family: "promise",
+    family: "connect",
     kind: "rate",
-    verb: "write",
-    sizes: [64],
-    count: 64_000,
-    depth: 64,
-    tool: "ib_write_bw",
+    sizes: [0],
+    count: 200,
+    takes: ["cm", "tos"],
   },
-  "socket-lat": {
-    ...OVER_RC,
-    family: "socket",
-    kind: "latency",
-    sizes: [64],
-    count: 10_000,
-    trips: 2,
-    tool: "rstream",
-  },
-  "socket-bw": {
-    ...OVER_RC,
-    family: "socket",
-    kind: "bandwidth",
-    sizes: [65536],
-    count: 5000,
-    trips: 2,
-    tool: "rstream",
-  },
-  "rpc-echo": { ...verbs("send", "latency"), family: "rpc", transports: ["rc"], sizes: [64] },
-  "rpc-rate": {
-    ...OVER_RC,
-    family: "rpc",
-    kind: "rate",
-    verb: "send",
-    sizes: [64],
-    count: 64_000,
-    depth: 64,
-  },
-  "rpc-bw": { ...verbs("read", "bandwidth"), family: "rpc", sizes: [1 << 20], depth: 4 },
-  "transfer-bw": { ...verbs("read", "bandwidth"), family: "transfer", sizes: [1 << 20] },
-  "connect-rate": { ...OVER_RC, family: "connect", kind: "rate", sizes: [0], fixedSize: true, count: 200 },
   "register": {
     ...OVER_RC,
     family: "register",
     kind: "latency",
     sizes: [1 << 12, 1 << 16, 1 << 20, 1 << 22],
     count: 1000,
+    takes: ["sizes"],
   },
 };
 

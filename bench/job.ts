@@ -1,32 +1,8 @@
 // One test at one size with every setting decided: what a client sends, and what a server checks.
-import { checkChoice, checkInteger, describe } from "../util/check.ts";
+import { checkInteger } from "../util/check.ts";
+import { boolean, type Checked, integer, oneOf, record } from "../util/options.ts";
 import { TESTS, type Transport } from "./catalogue.ts";
 import { Slots } from "./slots.ts";
-
-/** The settings that both ends work from. */
-export interface Job {
-  test: string;
-  transport: Transport;
-  size: number;
-  /** The requests in flight on each queue pair. */
-  depth: number;
-  /** The requests of one post. */
-  list: number;
-  /** Messages up to this size go inline. */
-  inline: number;
-  /** One request in this many is signalled. */
-  signalEvery: number;
-  /** For each Worker. */
-  queuePairs: number;
-  workers: number;
-  /** The reads and atomics in flight. */
-  readDepth: number;
-  events: boolean;
-  verify: boolean;
-  /** Whether the queue pairs are connected through the connection manager. */
-  cm: boolean;
-  tos: number;
-}
 
 /** Settings that are wrong in themselves or do not go together. */
 export class SettingsError extends RangeError {
@@ -51,42 +27,44 @@ export const LIMITS = {
   toolCount: 100_000_000,
 } as const;
 
-function checkFlag(name: string, value: unknown): boolean {
-  if (typeof value === "boolean") return value;
-  throw new TypeError(`${name} must be true or false, not ${describe(value)}`);
-}
+const JOB = {
+  test: oneOf(...Object.keys(TESTS)),
+  transport: oneOf<Transport>("rc", "uc", "ud"),
+  size: integer(0, LIMITS.size),
+  /** The requests in flight on each queue pair. */
+  depth: integer(1, LIMITS.depth),
+  /** The requests of one post. */
+  list: integer(1, LIMITS.list),
+  /** Messages up to this size go inline. */
+  inline: integer(0, LIMITS.inline),
+  /** One request in this many is signalled. */
+  signalEvery: integer(1, LIMITS.signalEvery),
+  /** For each Worker. */
+  queuePairs: integer(1, LIMITS.queuePairs),
+  workers: integer(1, LIMITS.workers),
+  /** The reads and atomics in flight. */
+  readDepth: integer(0, 254),
+  events: boolean,
+  verify: boolean,
+  /** Whether the queue pairs are connected through the connection manager. */
+  cm: boolean,
+  tos: integer(0, 255),
+};
 
-function copyJob(given: Job): Job {
-  if (typeof given !== "object" || given === null) throw new TypeError("The settings must be an object");
-  const test = checkChoice("test", given.test, TESTS);
-  checkChoice("transport", given.transport, { rc: 0, uc: 0, ud: 0 });
-  const [least, most] = test.fixedSize ? [test.sizes[0], test.sizes[0]] : [1, LIMITS.size];
-  return {
-    test: given.test,
-    transport: given.transport,
-    size: checkInteger("size", given.size, least, most),
-    depth: checkInteger("depth", given.depth, 1, LIMITS.depth),
-    list: checkInteger("list", given.list, 1, LIMITS.list),
-    inline: checkInteger("inline", given.inline, 0, LIMITS.inline),
-    signalEvery: checkInteger("signalEvery", given.signalEvery, 1, LIMITS.signalEvery),
-    queuePairs: checkInteger("queuePairs", given.queuePairs, 1, LIMITS.queuePairs),
-    workers: checkInteger("workers", given.workers, 1, LIMITS.workers),
-    readDepth: checkInteger("readDepth", given.readDepth, 0, 254),
-    events: checkFlag("events", given.events),
-    verify: checkFlag("verify", given.verify),
-    cm: checkFlag("cm", given.cm),
-    tos: checkInteger("tos", given.tos, 0, 255),
-  };
-}
+/** The settings that both ends work from. */
+export type Job = Checked<typeof JOB>;
 
 function findConflict(job: Job): string | undefined {
-  const { test, transport, depth, list, signalEvery } = job, { transports, kind, family } = TESTS[test];
+  const { test, transport, depth, list, signalEvery } = job, { transports, takes, sizes } = TESTS[test];
+  if (takes.includes("sizes") ? job.size === 0 : job.size !== sizes[0]) {
+    return `${test} cannot have ${job.size} bytes`;
+  }
   if (!transports.includes(transport)) {
     return `${test} does not exist over ${transport.toUpperCase()}. It runs over ${transports.join(" or ")}`;
   }
   if (job.cm && transport !== "rc") return "The connection manager connects only RC queue pairs";
   if (job.events && test === "write-lat") return "write-lat watches memory, so it has no events to wait for";
-  if ((family !== "verbs" || kind !== "bandwidth") && job.queuePairs * list * signalEvery > 1) {
+  if (!takes.includes("list") && job.queuePairs * list * signalEvery > 1) {
     return `${test} has one queue pair, and posts and signals its requests one by one`;
   }
   if (list > depth) return `A list of ${list} does not fit in a queue of depth ${depth}`;
@@ -111,7 +89,7 @@ function findConflict(job: Job): string | undefined {
 export function checkJob(given: unknown): Job {
   let job: Job;
   try {
-    job = copyJob(given as Job);
+    job = record(JOB)(given, "The settings");
   } catch (cause) {
     throw new SettingsError((cause as Error).message, { cause });
   }

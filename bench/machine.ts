@@ -1,10 +1,9 @@
 // What an end knows of its own machine and card.
-import { accessSync, constants } from "node:fs";
 import { isIP } from "node:net";
-import { delimiter, join } from "node:path";
 import process from "node:process";
 import { runtime } from "../ffi/runtime/current.ts";
-import { checkInteger } from "../util/check.ts";
+import { findProgram } from "../tools/common/programs.ts";
+import { boolean, type Checked, integer, list, matching, optional, where } from "../util/options.ts";
 import {
   addressesOf,
   deviceAddresses,
@@ -25,24 +24,30 @@ export interface CardOptions {
   bind?: string;
 }
 
+const name = matching(/^[\w.+-]{1,64}$/);
+
 /** What an end tells its peer. */
-export interface Machine {
-  runtime: string;
-  runtimeVersion: string;
-  device: string;
+export const MACHINE = {
+  runtime: name,
+  runtimeVersion: name,
+  device: name,
   /** Whether the device is software, or the machine is a guest of the lab. */
-  emulated: boolean;
+  emulated: boolean,
   /** Whether the device is the lab's simulated card, which counts as emulated too. */
-  simulated: boolean;
-  iwarp: boolean;
-  atomics: boolean;
-  mtu: number;
-  readDepth: number;
-  /** The IP address of the card's interface. */
-  address?: string;
+  simulated: boolean,
+  iwarp: boolean,
+  atomics: boolean,
+  mtu: integer(256, 4096),
+  readDepth: integer(0, 254),
+  /** That of the card's interface. It goes on the C tools' command lines. */
+  address: optional(
+    where<string>("an IP address", (value) => typeof value === "string" && isIP(value) !== 0),
+  ),
   /** The C tools that are installed. */
-  tools: string[];
-}
+  tools: list(name),
+};
+
+export type Machine = Checked<typeof MACHINE>;
 
 /** The card that an end has settled on. */
 export interface Card {
@@ -55,17 +60,6 @@ export interface Card {
   address?: string;
   /** Whether the user chose it, so that no other may be used beside it. */
   chosen?: boolean;
-}
-
-function isInstalled(program: string): boolean {
-  return (process.env.PATH ?? "").split(delimiter).some((folder) => {
-    try {
-      accessSync(join(folder, program), constants.X_OK);
-      return true;
-    } catch {
-      return false;
-    }
-  });
 }
 
 /** Where an address is, if it is on a card and port that the options allow. */
@@ -109,33 +103,7 @@ export function survey(options: CardOptions, given: CardOptions = options): { ma
       mtu: port.mtu,
       readDepth: Math.min(device.limits.readDepth, device.limits.responderDepth, 254),
       address,
-      tools: [...tools].filter(isInstalled),
+      tools: [...tools].filter(findProgram),
     },
-  };
-}
-
-function checkName(name: string, value: unknown): string {
-  if (typeof value === "string" && /^[\w.+-]{1,64}$/.test(value)) return value;
-  throw new TypeError(`The server's ${name} is not a name`);
-}
-
-/** Checks what a server says of itself, and copies it. */
-export function checkMachine(value: unknown): Machine {
-  const given = Object(value) as Machine, { address, tools } = given;
-  if (address !== undefined && (typeof address !== "string" || isIP(address) === 0)) {
-    throw new TypeError("The server's address is not an IP address");
-  }
-  return {
-    runtime: checkName("runtime", given.runtime),
-    runtimeVersion: checkName("runtime version", given.runtimeVersion),
-    device: checkName("device", given.device),
-    emulated: given.emulated === true,
-    simulated: given.simulated === true,
-    iwarp: given.iwarp === true,
-    atomics: given.atomics === true,
-    mtu: checkInteger("The server's MTU", given.mtu, 256, 4096),
-    readDepth: checkInteger("The server's read depth", given.readDepth, 0, 254),
-    address,
-    tools: Array.isArray(tools) ? tools.map((tool) => checkName("tool", tool)) : [],
   };
 }

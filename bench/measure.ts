@@ -56,7 +56,7 @@ export function checkArrivals(job: Job, { count, lost }: Pick<Run, "count" | "lo
 }
 
 /** A job that is open on both stations. */
-class Bout {
+class Batches {
   readonly #pair: Pair;
   readonly #job: Job;
   /** The operations per millisecond on each queue pair, as last seen. */
@@ -133,9 +133,13 @@ function figureOf(job: Job, run: Run): number {
   return kind === "rate" ? perSecond : perSecond * job.size / 2 ** 20;
 }
 
-/** The row for some runs of a job. */
-export function resultOf(job: Job, runs: Run[], baselines: Baseline[][] = []): Result {
-  const { test, size, ...settings } = job,
+/** The row for some runs of a job. `inline` is what the cards granted. */
+export function resultOf(
+  job: Job,
+  runs: Run[],
+  { inline, baselines = [] }: { inline: number; baselines?: Baseline[][] },
+): Result {
+  const { test, size, ...settings } = { ...job, inline },
     { kind } = TESTS[test],
     values = runs.map((run) => figureOf(job, run));
   const total = (field: "lost" | "verified"): number => runs.reduce((sum, run) => sum + run[field], 0);
@@ -147,6 +151,7 @@ export function resultOf(job: Job, runs: Run[], baselines: Baseline[][] = []): R
       command: theirs[0].command,
     };
   });
+  const cut = size > inline && size <= job.inline ? `the card sends only ${inline} bytes inline` : undefined;
   const latencies: Histogram = new Map();
   for (const run of runs) merge(latencies, run.latencies);
   return {
@@ -161,36 +166,33 @@ export function resultOf(job: Job, runs: Run[], baselines: Baseline[][] = []): R
     count: runs[0].count,
     lost: job.transport !== "rc" && test === "send-bw" ? total("lost") : undefined,
     verifiedBytes: job.verify ? total("verified") : undefined,
-    note: baselines[0]?.[0].note,
+    note: baselines[0]?.[0].note ?? cut,
     settings,
   };
 }
 
 /** Measures one job. */
 export async function measure(pair: Pair, job: Job, pace: Pace): Promise<Result> {
-  const { client, server } = pair, test = TESTS[job.test], bout = new Bout(pair, job);
+  const { client, server } = pair, test = TESTS[job.test], batches = new Batches(pair, job);
   pace.onProgress("warming up");
   const [ours, theirs] = await Promise.all([client.open(job), server.open(job)]);
   await Promise.all([client.connect(theirs), server.connect(ours)]);
   const inline = Math.min(ours[0].inline ?? 0, theirs[0].inline ?? 0);
-  await bout.warmUp(pace.warmUp);
+  await batches.warmUp(pace.warmUp);
 
-  const count = bout.whole(pace.count ?? Math.min(test.count, bout.countFor(pace.maxTime)));
+  const count = batches.whole(pace.count ?? Math.min(test.count, batches.countFor(pace.maxTime)));
   const goal = pace.duration === undefined
     ? { count, duration: Infinity }
     : { count: Infinity, duration: pace.duration };
   const runs: Run[] = [];
-  const variants = !pace.compare || test.tool === undefined
-    ? 0
-    : job.test === "promise-rate" && job.depth > 1
-    ? 2
-    : 1;
+  const listed = job.test === "promise-rate" && job.depth > 1;
+  const variants = pace.compare && test.tool !== undefined ? 1 + Number(listed) : 0;
   let baselines = Array.from({ length: variants }, (): Baseline[] => []), baselineError: string | undefined;
   while (runs.length < pace.runs) {
     const label = `run ${runs.length + 1} of ${pace.runs}`;
     await untilQuiet(pace.warmUp);
     pace.onProgress(label);
-    const run = await bout.run(goal, (done) => pace.onProgress(`${label}, ${Math.floor(100 * done)}%`));
+    const run = await batches.run(goal, (done) => pace.onProgress(`${label}, ${Math.floor(100 * done)}%`));
     runs.push(run);
     try {
       for (const [variant, values] of baselines.entries()) {
@@ -205,5 +207,5 @@ export async function measure(pair: Pair, job: Job, pace: Pace): Promise<Result>
     }
   }
   await Promise.all([client.close(), server.close()]);
-  return { ...resultOf({ ...job, inline }, runs, baselines), baselineError };
+  return { ...resultOf(job, runs, { inline, baselines }), baselineError };
 }

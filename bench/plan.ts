@@ -1,15 +1,17 @@
-// Turns the user's wishes into jobs, with perftest's defaults for the rest.
-import { DEFAULT_TESTS, TESTS, type Transport } from "./catalogue.ts";
+// Turns the user's options into jobs, with perftest's defaults for the rest.
+import { DEFAULT_TESTS, type SettingName, SETTINGS, TESTS, type Transport } from "./catalogue.ts";
 import { checkJob, type Job, SettingsError } from "./job.ts";
 import type { Machine } from "./machine.ts";
 
-/** What to measure. A setting is left out of the tests that it means nothing to. */
-export interface Wishes extends Partial<Omit<Job, "test" | "size" | "readDepth">> {
+/** What to measure. A setting goes to the tests that take it, and at least one must. */
+export interface BenchOptions extends Partial<Omit<Job, "test" | "size" | "readDepth">> {
   /** Names from the catalogue. `"all"` stands for every test that the transport and the cards have. */
   tests?: readonly string[];
   sizes?: readonly number[];
   /** Whether to run the C tool as well. */
   compare?: boolean;
+  /** The operations of one run on each queue pair. */
+  count?: number;
 }
 
 /** What two ends can do together. */
@@ -17,6 +19,9 @@ export type Common = Pick<Machine, "emulated" | "iwarp" | "atomics" | "mtu" | "r
 
 /** Stands in before the machines are known, so that a bad option is reported before anything starts. */
 export const ANY_CARD: Common = { emulated: false, iwarp: false, atomics: true, mtu: 4096, readDepth: 16 };
+
+/** The sizes of `--sweep`, which are those of perftest's `--all`. */
+export const SWEEP: readonly number[] = Array.from({ length: 23 }, (_, i) => 2 << i);
 
 /** perftest signals every message that is longer than this. */
 const MODERATION_LIMIT = 8192;
@@ -33,7 +38,7 @@ export function commonTo(a: Machine, b: Machine): Common {
   };
 }
 
-function chooseTests({ tests, transport = "rc", events }: Wishes, common: Common): string[] {
+function chooseTests({ tests, transport = "rc", events }: BenchOptions, common: Common): string[] {
   const exists = (name: string): boolean =>
     TESTS[name].transports.includes(transport) && !(events && name === "write-lat") &&
     (common.atomics || TESTS[name].verb !== "atomic");
@@ -54,11 +59,14 @@ function chooseTests({ tests, transport = "rc", events }: Wishes, common: Common
   return names;
 }
 
-function chooseSizes(name: string, { sizes, transport }: Wishes, { mtu }: Common): readonly number[] {
+function chooseSizes(name: string, { sizes, transport }: BenchOptions, { mtu }: Common): readonly number[] {
   const test = TESTS[name], most = transport === "ud" ? mtu : Infinity;
-  if (test.fixedSize || sizes === undefined) return test.sizes.map((size) => Math.min(size, most));
+  if (sizes === undefined || !test.takes.includes("sizes")) {
+    return test.sizes.map((size) => Math.min(size, most));
+  }
   const fitting = sizes.filter((size) => size <= most);
-  if (fitting.length > 0) return fitting;
+  // perftest's sweep ends at the MTU too.
+  if (fitting.length === sizes.length || String(sizes) === String(SWEEP)) return fitting;
   throw new SettingsError(`A datagram holds at most the MTU, which is ${mtu} bytes. Give a smaller size`);
 }
 
@@ -68,44 +76,51 @@ function defaultInline(name: string, transport: Transport, { emulated }: Common)
   return name === "write-lat" ? 220 : transport === "ud" ? 188 : 236;
 }
 
-function jobFor(name: string, size: number, { wishes, common }: { wishes: Wishes; common: Common }): Job {
-  const { family, kind, verb, depth: loops } = TESTS[name], { transport = "rc" } = wishes;
-  const isVerbs = family === "verbs",
-    streams = isVerbs && kind === "bandwidth";
-  const list = streams ? wishes.list ?? 1 : 1;
-  const depth = streams ? wishes.depth ?? Math.max(128, list) : loops ? wishes.depth ?? loops : 1;
+function jobFor(
+  test: string,
+  size: number,
+  { options, common }: { options: BenchOptions; common: Common },
+): Job {
+  const { family, takes, depth: loops } = TESTS[test];
+  const { transport = "rc" } = options;
+  const given: BenchOptions = Object.fromEntries(takes.map((name) => [name, options[name]]));
+  const { list = 1, queuePairs = 1, workers = 1, events = false, verify = false, cm = false, tos = 0 } =
+    given;
+  const { depth = loops ?? (takes.includes("list") ? Math.max(128, list) : 1) } = given;
   const moderation = list > 1 ? list : size > MODERATION_LIMIT ? 1 : Math.min(100, depth);
-  const inlines = isVerbs && (verb === "send" || verb === "write");
-  return checkJob(
-    {
-      test: name,
-      transport,
-      size,
-      depth,
-      list,
-      inline: inlines ? wishes.inline ?? defaultInline(name, transport, common) : 0,
-      signalEvery: streams ? wishes.signalEvery ?? moderation : 1,
-      queuePairs: streams ? wishes.queuePairs ?? 1 : 1,
-      workers: kind === "bandwidth" || loops ? wishes.workers ?? 1 : 1,
-      readDepth: common.readDepth,
-      events: isVerbs && Boolean(wishes.events),
-      verify: Boolean(wishes.verify) && family !== "connect" && family !== "register",
-      cm: common.iwarp || (isVerbs && Boolean(wishes.cm)),
-      tos: wishes.tos ?? 0,
-    } satisfies Job,
-  );
+  const { signalEvery = takes.includes("signalEvery") ? moderation : 1 } = given;
+  const { inline = takes.includes("inline") ? defaultInline(test, transport, common) : 0 } = given;
+  const queues = { depth, list, inline, signalEvery, queuePairs, workers, readDepth: common.readDepth };
+  const managed = common.iwarp || (family === "verbs" && cm);
+  return checkJob({ test, transport, size, ...queues, events, verify, cm: managed, tos } satisfies Job);
 }
 
-/** The jobs in running order. Throws a SettingsError for wishes that cannot be met. */
-export function planJobs(wishes: Wishes, common: Common): Job[] {
-  if (wishes.compare && wishes.verify) {
+/** Refuses a setting that no job takes, unless it asks for what one of them does anyway. */
+function checkUse(options: BenchOptions, jobs: Job[]): void {
+  for (const name of Object.keys(SETTINGS) as SettingName[]) {
+    const isUsed = (job: Job): boolean =>
+      TESTS[job.test].takes.includes(name) ||
+      String(options[name]) === String({ ...job, sizes: job.size, compare: false }[name]);
+    if (options[name] === undefined || jobs.some(isUsed)) continue;
+    const tests = new Set(jobs.map(({ test }) => test));
+    throw new SettingsError(`${SETTINGS[name]} means nothing to ${[...tests].join(", ")}`);
+  }
+  const { count = 0, list = 1 } = options;
+  if (count % list !== 0) throw new SettingsError(`--count must be a multiple of --list, ${list}`);
+}
+
+/** The jobs in running order. Throws a SettingsError for options that cannot be met. */
+export function planJobs(options: BenchOptions, common: Common): Job[] {
+  if (options.compare && options.verify) {
     throw new SettingsError("The C tools do not verify, so --compare and --verify would time different work");
   }
-  if (wishes.compare && (wishes.workers ?? 1) > 1) {
+  if (options.compare && (options.workers ?? 1) > 1) {
     throw new SettingsError("The C tools have one thread, so --compare needs --workers 1");
   }
-  if (common.iwarp && (wishes.transport ?? "rc") !== "rc") throw new SettingsError("iWARP has only RC");
-  return chooseTests(wishes, common).flatMap((name) =>
-    chooseSizes(name, wishes, common).map((size) => jobFor(name, size, { wishes, common }))
+  if (common.iwarp && (options.transport ?? "rc") !== "rc") throw new SettingsError("iWARP has only RC");
+  const jobs = chooseTests(options, common).flatMap((name) =>
+    chooseSizes(name, options, common).map((size) => jobFor(name, size, { options, common }))
   );
+  checkUse(options, jobs);
+  return jobs;
 }

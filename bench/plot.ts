@@ -1,9 +1,9 @@
 // Draws a report as SVG: one panel for each test, with size along a logarithmic axis.
+import { element, MARGIN, RED, svg, text } from "../tools/common/svg.ts";
 import { TESTS } from "./catalogue.ts";
 import { caveat, describeReport, type Report, type Result } from "./result.ts";
 
 const PANEL = { width: 360, height: 270, left: 62, right: 22, top: 36, bottom: 50 };
-export const MARGIN = 14;
 
 /** Told apart by dash and marker too, for print and for those who do not see the colours. */
 export const OURS = { colour: "#0b62c4", dash: "none", fill: "#0b62c4" };
@@ -15,29 +15,10 @@ const QUANTITIES: Record<string, string> = {
   "op/s": "rate (op/s)",
 };
 
-type Attributes = Record<string, string | number>;
-
 /** Maps values to a fraction of the axis. */
 interface Axis {
   ticks: number[];
   at(value: number): number;
-}
-
-function escape(text: string): string {
-  return text.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);
-}
-
-/** An SVG element. Its attributes are escaped, and its content is not. */
-export function element(name: string, attributes: Attributes, content = ""): string {
-  const written = Object.entries(attributes).map(([key, value]) =>
-    ` ${key}="${typeof value === "number" ? Number(value.toFixed(1)) : escape(value)}"`
-  );
-  return `<${name}${written.join("")}${content === "" ? "/>" : `>${content}</${name}>`}\n`;
-}
-
-/** An SVG text, whose words stay words. */
-export function text(words: string, attributes: Attributes): string {
-  return element("text", attributes, escape(words));
 }
 
 function sizeLabel(bytes: number): string {
@@ -146,10 +127,8 @@ export function plot(report: Report): string {
   for (const group of groups) {
     if (cell % columns + group.length > columns) cell = Math.ceil(cell / columns) * columns;
     for (const rows of group) {
-      const [x, y] = [
-        MARGIN + cell % columns * PANEL.width,
-        heading + Math.floor(cell++ / columns) * PANEL.height,
-      ];
+      const x = MARGIN + cell % columns * PANEL.width;
+      const y = heading + Math.floor(cell++ / columns) * PANEL.height;
       panels.push(element("g", { transform: `translate(${x} ${y})` }, panel(rows)));
     }
   }
@@ -161,24 +140,10 @@ export function plot(report: Report): string {
 }
 
 /** A whole picture, whose heading says what was measured and whether the card was real. */
-export function page(
-  report: Report,
-  { width, height }: { width: number; height: number },
-  parts: string[],
-): string {
-  const title = `rdmakit bench: ${describeReport(report)}`, warning = caveat(report);
-  const content = [
-    element("title", {}, escape(title)),
-    element("rect", { width, height, fill: "white" }),
-    text(title, { "x": MARGIN, "y": 28, "font-size": 15, "font-weight": "bold" }),
-    warning ? text(warning, { "x": MARGIN, "y": 49, "font-size": 13, "fill": "#b00020" }) : "",
+export function page(report: Report, size: { width: number; height: number }, parts: string[]): string {
+  const warning = caveat(report);
+  return svg(`rdmakit bench: ${describeReport(report)}`, size, [
+    warning ? text(warning, { "x": MARGIN, "y": 49, "font-size": 13, "fill": RED }) : "",
     ...parts,
-  ];
-  return svg(width, height, content);
-}
-
-/** The root element of a picture. */
-export function svg(width: number, height: number, content: string[]): string {
-  const frame = { xmlns: "http://www.w3.org/2000/svg", width, height, viewBox: `0 0 ${width} ${height}` };
-  return element("svg", { ...frame, "font-family": "sans-serif", "font-size": 12 }, content.join(""));
+  ]);
 }

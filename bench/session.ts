@@ -4,12 +4,11 @@ import { TESTS } from "./catalogue.ts";
 import type { Job } from "./job.ts";
 import type { CardOptions } from "./machine.ts";
 import { measure, type Pace } from "./measure.ts";
-import { commonTo, planJobs, type Wishes } from "./plan.ts";
+import { type BenchOptions, commonTo, planJobs } from "./plan.ts";
 import { RemoteServer } from "./remote.ts";
 import { emptyReport, type Report, type Result } from "./result.ts";
 import { type Server, Station } from "./station.ts";
 import { installAdvice } from "./tools.ts";
-import { unheededCard, unheededInline, unheededWishes } from "./unheeded.ts";
 
 /** The two ends of a run. */
 export interface Pair {
@@ -24,15 +23,14 @@ export interface Pair {
 export interface SessionOptions extends CardOptions {
   /** A server to run against. By default both ends are in this process. */
   server?: { hostname: string; port: number };
+  secret?: string;
   signal?: AbortSignal;
 }
 
-/** Options of {@link Session.run}. */
-export interface RunOptions extends Wishes, Partial<Omit<Pace, "onProgress">> {
+/** Options of {@link BenchSession.run}. */
+export interface RunOptions extends BenchOptions, Partial<Omit<Pace, "onProgress">> {
   /** Hears which job is in hand, and at what stage. */
   onProgress?(job: Job, stage: string): void;
-  /** Hears of a wish that cannot be followed. It may hear the same one again. */
-  onWarning?(text: string): void;
   signal?: AbortSignal;
 }
 
@@ -43,7 +41,7 @@ const UNEVEN =
   "the ratio flatters us, since C's ends are two processes, between which the simulated card is slower";
 
 /** Both ends, ready to measure. */
-export class Session implements AsyncDisposable {
+export class BenchSession implements AsyncDisposable {
   readonly #client: Station;
   readonly #server: Server;
   readonly #host: string | undefined;
@@ -68,9 +66,6 @@ export class Session implements AsyncDisposable {
     const { runs = compare ? PACE.comparedRuns : 1 } = options;
     const jobs = planJobs(options, commonTo(client.machine, server.machine));
     if (compare) this.#requireTools(jobs);
-    for (const text of [...unheededWishes(options, jobs), ...unheededCard(client, jobs)]) {
-      options.onWarning?.(text);
-    }
     const signals = [options.signal, server instanceof RemoteServer ? server.gone : undefined];
     const signal = AbortSignal.any(signals.filter((signal) => signal !== undefined));
     const pair = { client, server, host: this.#host ?? "127.0.0.1", signal };
@@ -81,7 +76,6 @@ export class Session implements AsyncDisposable {
       try {
         const pace = { count, duration, maxTime, warmUp: warmUp * share, runs, compare, onProgress };
         const result = await unlessAborted(signal, () => measure(pair, job, pace));
-        for (const text of unheededInline(options, result)) options.onWarning?.(text);
         const uneven = client.machine.simulated && this.#host === undefined && result.baseline !== null;
         yield uneven ? { ...result, note: UNEVEN } : result;
       } catch (cause) {
@@ -108,16 +102,10 @@ export class Session implements AsyncDisposable {
 }
 
 /** Chooses the card, and reaches the server if there is one. */
-export async function openSession(options: SessionOptions = {}): Promise<Session> {
-  const client = new Station("client", options), { server, signal } = options;
-  if (server === undefined) return new Session(client, new Station("server", options));
-  const remote = await RemoteServer.reach(server, signal);
-  try {
-    // The address that the user dialled decides card, GID and family, if both ends of that connection are on cards.
-    if (client.canUse(remote.localAddress) && await remote.useDialled()) client.use(remote.localAddress);
-  } catch (error) {
-    await remote[Symbol.asyncDispose]();
-    throw error;
-  }
-  return new Session(client, remote, server.hostname);
+export async function openSession(options: SessionOptions = {}): Promise<BenchSession> {
+  const { server } = options;
+  const client = new Station("client", options);
+  client.checkClientOptions();
+  if (server === undefined) return new BenchSession(client, new Station("server", options));
+  return new BenchSession(client, await RemoteServer.reach(client, server, options), server.hostname);
 }

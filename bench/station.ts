@@ -1,15 +1,22 @@
 // One machine's side of the benchmark: its Workers, and its half of the C tool.
-import { checkInteger } from "../util/check.ts";
+import { type Program, startProgram } from "../tools/common/programs.ts";
+import { freePort } from "../tools/common/tcp.ts";
+import { boolean, integer, record } from "../util/options.ts";
 import type { Tally } from "./end.ts";
-import { checkBatch, checkJob, type Job, LIMITS } from "./job.ts";
+import { checkBatch, checkJob, type Job, LIMITS, SettingsError } from "./job.ts";
 import { type Card, type CardOptions, type Machine, ownerOf, survey } from "./machine.ts";
-import { freePort, type Program, startProgram } from "./program.ts";
 import type { Role } from "./slots.ts";
 import { merge } from "./statistics.ts";
 import { Thread } from "./thread.ts";
-import { toolCommand, type ToolRun } from "./tools.ts";
+import { complaintOf, toolCommand, type ToolRun } from "./tools.ts";
 import type { Offer, Stock } from "./trials/trial.ts";
 import { FLAG } from "./trials/watchdog.ts";
+
+const toolRun = record({
+  count: integer(1, LIMITS.toolCount),
+  inline: integer(0, LIMITS.inline),
+  listed: boolean,
+});
 
 /** What a client can ask of the server's side, whether that is in this process or on another machine. */
 export interface Server extends AsyncDisposable {
@@ -63,6 +70,21 @@ export class Station implements Server {
   use(address: string | undefined): void {
     const { bind = address } = this.options;
     ({ machine: this.machine, card: this.card } = survey({ ...this.options, bind }, this.options));
+  }
+
+  /** Refuses a client's choice of card that would have no effect. On a server, `bind` may be for TCP alone. */
+  checkClientOptions(): void {
+    const { bind, gidIndex } = this.options;
+    if (bind !== undefined && this.card.address !== bind && ownerOf(bind, this.options) === undefined) {
+      throw new SettingsError(
+        `--bind ${bind} is not an address of ${this.card.device}. "rdmakit devices" lists them`,
+      );
+    }
+    if (gidIndex !== undefined && this.machine.iwarp) {
+      throw new SettingsError(
+        "--gid-index means nothing to iWARP, which connects by IP address. Give --bind",
+      );
+    }
   }
 
   async open(given: Job, stock?: Stock): Promise<Offer[]> {
@@ -138,12 +160,8 @@ export class Station implements Server {
   }
 
   async startTool(run: ToolRun): Promise<number> {
-    const count = checkInteger("count", run?.count, 1, LIMITS.toolCount), port = await freePort();
-    const command = toolCommand(this.#current(), {
-      count,
-      inline: checkInteger("inline", run.inline, 0, LIMITS.inline),
-      listed: run.listed === true,
-    }, { card: this.card, port });
+    const port = await freePort();
+    const command = toolCommand(this.#current(), toolRun(run, "The tool's run"), { card: this.card, port });
     if (this.#tool !== undefined) throw new Error("A C tool is running already");
     this.#tool = startProgram(command);
     return port;
@@ -153,7 +171,7 @@ export class Station implements Server {
     const tool = this.#tool;
     this.#tool = undefined;
     tool?.kill();
-    return (await tool?.ended)?.complaint ?? "";
+    return tool === undefined ? "" : complaintOf(await tool.ended);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

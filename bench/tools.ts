@@ -1,4 +1,5 @@
 // The command lines that make perftest and rstream do a job's work, and the reading of what they print.
+import type { Ending } from "../tools/common/programs.ts";
 import { TESTS } from "./catalogue.ts";
 import type { Job } from "./job.ts";
 import type { Card } from "./machine.ts";
@@ -74,6 +75,11 @@ export function readFigure(job: Job, output: string): number | undefined {
     perSecond = job.size > 10_000 ? row[3] * 2 ** 20 / job.size : row[4] * 1e6;
   }
   return positive(kind === "rate" ? perSecond : perSecond * job.size / 2 ** 20);
+}
+
+/** The end of what a tool wrote to standard error, on one line. */
+export function complaintOf({ stderr }: Ending): string {
+  return stderr.trim().replace(/\s+/g, " ").slice(-300);
 }
 
 /** Says so if perftest did not send inline where we did, or the other way round. */

@@ -26,7 +26,10 @@ function current(): End {
 }
 
 const calls: Calls = {
-  open: (job, place) => (end = new End(job, place)).offer,
+  open(job, place): Offer {
+    end = new End(job, place);
+    return end.offer;
+  },
   connect: (peer) => current().connect(peer),
   aim: (peer) => current().aim(peer),
   resize: (job) => current().resize(job),

@@ -1,15 +1,12 @@
 // The command line of `rdmakit bench`.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import {
-  ANY_CARD,
   DEFAULT_PORT,
   DEFAULT_TESTS,
-  type Job,
   LIMITS,
   PACE,
   PATIENCE_MS,
   PERFTEST_PORT,
-  planJobs,
   type RunOptions,
   TESTS,
 } from "../bench/mod.ts";
@@ -17,18 +14,19 @@ import { OVERHEAD_TESTS, type Provider, PROVIDERS } from "../bench/overhead/mod.
 import { splitSizes } from "./numbers.ts";
 import {
   addExamples,
+  addModes,
   addSharedOptions,
   integerBetween,
+  listOption,
   parseAddress,
   parseDuration,
   type SharedOptions,
   sizeBetween,
 } from "./options.ts";
-import { note } from "./output.ts";
 
 /** The values of the options. */
-export interface BenchOptions
-  extends SharedOptions, Omit<RunOptions, "tests" | "sizes" | "signal" | "onProgress" | "onWarning"> {
+export interface BenchFlags
+  extends SharedOptions, Omit<RunOptions, "tests" | "sizes" | "signal" | "onProgress"> {
   test?: string[];
   size?: number[];
   sweep?: boolean;
@@ -42,8 +40,39 @@ export interface BenchOptions
   timeout?: number;
 }
 
-/** The sizes of `--sweep`, which are those of perftest's `--all`. */
-export const SWEEP = "2..8M";
+const CARD = "--device --ib-port --gid-index --bind";
+
+/** The catalogue says which tests take which of these. */
+const TEST = "--test --size --sweep --transport --count --warm-up --depth --list --inline --signal-every " +
+  `--queue-pairs --events --cm --tos --json --plot --port ${CARD}`;
+
+const NEEDS_COUNT = "both ends must know the number of operations. Give --count";
+const NOT_WITH_PERFTEST = {
+  "--duration": NEEDS_COUNT,
+  "--max-time": NEEDS_COUNT,
+  "--runs": "perftest ends after one run",
+  "--workers": "perftest has one thread. Give --queue-pairs",
+  "--verify": "perftest neither sets nor checks its data",
+  "--compare": "perftest is the other end already",
+  "--secret-file": "perftest has no secret",
+};
+
+const MODES = {
+  "--perftest --listen": { takes: `${TEST} --timeout --once`, why: NOT_WITH_PERFTEST },
+  "--perftest": { takes: `${TEST} --timeout host`, why: NOT_WITH_PERFTEST },
+  "--listen": {
+    takes: `${CARD} --port --secret-file --once`,
+    why: "the client chooses the settings and prints the results",
+  },
+  "--overhead": {
+    takes: "--provider --two-providers --test --runs --compare --json --plot",
+    why: "it runs its own loops on a device of its own",
+  },
+  "": {
+    takes: `${TEST} host --secret-file --duration --max-time --runs --workers --verify --compare`,
+    why: { "--provider": 'for the other tests use "rdmakit lab --provider mlx5 -- rdmakit bench"' },
+  },
+};
 
 /** Parses sizes and doubling ranges, such as `64,1k..1M`. */
 export function parseSizes(text: string): number[] {
@@ -60,41 +89,6 @@ export function parseSizes(text: string): number[] {
 /** Parses names of tests, which may be those of perftest's programs. */
 function parseTests(text: string): string[] {
   return text.split(",").map((name) => name.trim().toLowerCase().replaceAll("_", "-").replace(/^ib-/, ""));
-}
-
-/** The settings that only some tests have. */
-const TUNING = [
-  "depth",
-  "list",
-  "inline",
-  "signalEvery",
-  "queuePairs",
-  "workers",
-  "events",
-  "verify",
-] as const;
-
-/** Names the settings that none of the chosen tests will use. */
-function noteUnused(command: Command): void {
-  const options = command.opts<BenchOptions>();
-  if (options.overhead || options.listen || options.perftest) return;
-  let jobs: Job[];
-  try {
-    jobs = planJobs({ ...options, tests: options.test, sizes: options.size }, ANY_CARD);
-  } catch {
-    // The run meets the same mistake, and reports it.
-    return;
-  }
-  for (const name of TUNING) {
-    if (options[name] === undefined || jobs.some((job) => job[name] === options[name])) continue;
-    const { long } = command.options.find((option) => option.attributeName() === name)!;
-    note(`${long} is ignored: it means nothing to ${[...new Set(jobs.map(({ test }) => test))].join(", ")}`);
-  }
-  const unused = options.size?.filter((size) => !jobs.some((job) => job.size === size)) ?? [];
-  if (unused.length > 0) note(`--size ${unused.join(",")} is ignored: no chosen test can send that size`);
-  else if (options.sweep && jobs.every(({ test }) => TESTS[test].fixedSize)) {
-    note("--sweep is ignored: each chosen test has only one size");
-  }
 }
 
 function parsePositiveDuration(text: string): number {
@@ -114,14 +108,9 @@ function wrap(names: readonly string[]): string {
 /** Declares the argument, the options and the help. */
 export function addBenchOptions(command: Command): void {
   const options = [
-    new Option("-t, --test <names>", "tests to run, with commas between them, or all")
-      .argParser(parseTests),
-    new Option(
-      "-s, --size <sizes>",
-      "bytes, such as 64, 64,4k or 2..1M (default: 2 for latency, 64k for bandwidth)",
-    )
-      .argParser(parseSizes),
-    new Option("-a, --sweep", `the same as --size ${SWEEP}`).conflicts("size"),
+    listOption("-t, --test <names>", "tests to run, with commas between them, or all", parseTests),
+    listOption("-s, --size <sizes>", "such as 64,4k or 2..1M (default: 2 for -lat, 64k for -bw)", parseSizes),
+    new Option("-a, --sweep", "the same as --size 2..8M").conflicts("size"),
     new Option("-c, --transport <type>", "type of queue pair (default: rc)").choices(["rc", "uc", "ud"]),
     count(
       "-n, --count <n>",
@@ -181,8 +170,8 @@ export function addBenchOptions(command: Command): void {
     parseAddress,
   );
   for (const option of options) command.addOption(option);
-  addSharedOptions(command, "device", "gidIndex", "bind", "port", "tos", "json");
-  command.hook("preAction", noteUnused);
+  addSharedOptions(command, "device", "gidIndex", "bind", "port", "tos", "secretFile", "json");
+  addModes(command, MODES);
   const others = Object.keys(TESTS).filter((name) => !DEFAULT_TESTS.includes(name));
   command.addHelpText(
     "after",

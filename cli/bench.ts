@@ -8,17 +8,18 @@ import {
   openSession,
   PerftestSession,
   planJobs,
+  planRun,
   plot,
   type Report,
   type Result,
   type RunOptions,
   serve,
   SettingsError,
+  SWEEP,
 } from "../bench/mod.ts";
 import { OVERHEAD_TESTS, overheadReport, PROVIDERS, runOverhead } from "../bench/overhead/mod.ts";
 import { plotRatios } from "../bench/overhead/plot.ts";
-import { addBenchOptions, type BenchOptions, parseSizes, SWEEP } from "./bench-options.ts";
-import { checkPerftest, showCommand } from "./bench-perftest.ts";
+import { addBenchOptions, type BenchFlags } from "./bench-options.ts";
 import { formatReport } from "./bench-table.ts";
 import {
   type Address,
@@ -29,44 +30,14 @@ import {
   ProgressLine,
   UsageError,
 } from "./options.ts";
-import { note } from "./output.ts";
 import { checkPlotFile } from "./plot-file.ts";
-
-type Name = keyof BenchOptions;
-
-const SERVER_OPTIONS: Name[] = ["listen", "once", "device", "ibPort", "gidIndex", "bind", "port"];
-const OVERHEAD_OPTIONS: Name[] = [
-  "overhead",
-  "provider",
-  "twoProviders",
-  "test",
-  "runs",
-  "json",
-  "compare",
-  "plot",
-];
-
-function flagOf(name: string): string {
-  return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-}
-
-function allowOnly(
-  allowed: Name[],
-  { host, options }: { host?: Address; options: BenchOptions },
-  why: string,
-): void {
-  const stray = Object.keys(options).find((name) => !allowed.includes(name as Name));
-  if (stray === undefined && host === undefined) return;
-  throw new UsageError(
-    `${flagOf(allowed[0])} does not take ${stray === undefined ? "a host" : flagOf(stray)}: ${why}`,
-  );
-}
+import { readSecret } from "./secret.ts";
 
 /** Collects the results, and prints those that there are however the run ends. */
 async function collect(
   report: Report,
   results: AsyncIterable<Result>,
-  { options, progress }: { options: BenchOptions; progress: ProgressLine },
+  { options, progress }: { options: BenchFlags; progress: ProgressLine },
 ): Promise<void> {
   try {
     for await (const result of results) report.results.push(result);
@@ -92,17 +63,18 @@ function say(text: string): void {
   process.stderr.write(`${text}\n`);
 }
 
-async function listen(options: BenchOptions): Promise<void> {
+async function listen(options: BenchFlags): Promise<void> {
   await serve({
     ...options,
     port: options.port ?? DEFAULT_PORT,
+    secret: readSecret(options),
     signal: interruptSignal(),
     onListening: (port, device) => say(`Listening on port ${port} with ${device}`),
     onStatus: say,
   });
 }
 
-async function overhead(options: BenchOptions): Promise<void> {
+async function overhead(options: BenchFlags): Promise<void> {
   const { provider = "null", twoProviders } = options, known = OVERHEAD_TESTS[provider];
   if (twoProviders && provider !== "null") {
     throw new UsageError("--two-providers runs only on the null device");
@@ -129,82 +101,68 @@ async function overhead(options: BenchOptions): Promise<void> {
   await collect(overheadReport(provider), results, { options, progress });
 }
 
-function wishesOf(options: BenchOptions): BenchOptions & RunOptions {
-  return { ...options, tests: options.test, sizes: options.sweep ? parseSizes(SWEEP) : options.size };
-}
-
-function showOn(progress: ProgressLine): Pick<RunOptions, "onProgress" | "onWarning"> {
-  const warned = new Set<string>();
+function runOptions(flags: BenchFlags, progress: ProgressLine): BenchFlags & RunOptions {
   return {
+    ...flags,
+    tests: flags.test,
+    sizes: flags.sweep ? SWEEP : flags.size,
+    signal: interruptSignal(),
     onProgress({ test, size }, stage): void {
       const what = size === 0 ? test : `${test}, ${formatSize(size)}`;
       // A log gets one line for each test.
       progress.update(process.stderr.isTTY ? `${what}: ${stage}` : `Measuring ${what}`);
     },
-    onWarning(text): void {
-      if (warned.has(text)) return;
-      warned.add(text);
-      progress.clear();
-      note(text);
-    },
   };
 }
 
-async function measure(host: Address | undefined, options: BenchOptions): Promise<void> {
-  const wishes = wishesOf(options);
-  planJobs(wishes, ANY_CARD);
-  if (host === undefined && options.port !== undefined) {
-    throw new UsageError("--port needs a host or --listen");
+async function measure(host: Address | undefined, flags: BenchFlags): Promise<void> {
+  const progress = new ProgressLine();
+  const options = runOptions(flags, progress);
+  planJobs(options, ANY_CARD);
+  if (host === undefined && (flags.port ?? flags.secretFile) !== undefined) {
+    throw new UsageError(`${flags.port === undefined ? "--secret-file" : "--port"} needs a host or --listen`);
   }
-  const signal = interruptSignal(), progress = new ProgressLine();
-  const server = host && { hostname: host.hostname, port: host.port ?? options.port ?? DEFAULT_PORT };
-  await using session = await openSession({ ...options, server, signal });
-  const results = session.run({ ...wishes, signal, ...showOn(progress) });
-  await collect(session.report(), results, { options, progress });
+  const server = host && { hostname: host.hostname, port: host.port ?? flags.port ?? DEFAULT_PORT };
+  await using session = await openSession({ ...options, server, secret: host && readSecret(flags) });
+  await collect(session.report(), session.run(options), { options, progress });
 }
 
-async function perftest(host: Address | undefined, options: BenchOptions): Promise<void> {
-  const hostname = host?.hostname,
-    wishes = { ...wishesOf(options), hostname, port: host?.port ?? options.port };
-  checkPerftest(Object.keys(options).map(flagOf), wishes);
+async function perftest(host: Address | undefined, flags: BenchFlags): Promise<void> {
+  if (host === undefined && !flags.listen) {
+    throw new UsageError("--perftest needs either the host where perftest listens, or --listen");
+  }
   const progress = new ProgressLine();
-  const session = new PerftestSession({
-    ...wishes,
-    signal: interruptSignal(),
-    ...showOn(progress),
-    onCommand(command): void {
-      progress.clear();
-      showCommand(command, hostname);
-    },
-    onStatus(text): void {
-      progress.clear();
-      say(text);
-    },
-  });
+  const options = {
+    ...runOptions(flags, progress),
+    hostname: host?.hostname,
+    port: host?.port ?? flags.port,
+  };
+  const { passive, test } = planRun(options, flags.listen ? "server" : "client", ANY_CARD);
+  if (passive && flags.warmUp) {
+    throw new UsageError(`The server of ${flags.test} runs no loop, so it does not take --warm-up`);
+  }
+  if (passive && test.kind === "latency" && flags.plot !== undefined) {
+    throw new UsageError(`The server of ${flags.test} gets no figure to plot. Make this end the client`);
+  }
+  function onStatus(text: string): void {
+    progress.clear();
+    say(text);
+  }
+  // The command has a line to itself, so that it can be copied.
+  const where = host === undefined ? "Listening. On the client" : `On ${host.hostname}`;
+  const onCommand = (command: string): void => onStatus(`${where}, run:\n  ${command}`);
+  const session = new PerftestSession({ ...options, onCommand, onStatus });
   await collect(session.report, session.run(), { options, progress });
 }
 
-async function bench(host: Address | undefined, options: BenchOptions): Promise<void> {
+async function bench(host: Address | undefined, options: BenchFlags): Promise<void> {
   checkHost(host);
-  if (options.timeout !== undefined && !options.perftest) throw new UsageError("--timeout needs --perftest");
-  if (options.listen && !options.perftest) {
-    allowOnly(SERVER_OPTIONS, { host, options }, "the client chooses the settings and prints the results");
-    return await listen(options);
-  }
   if (options.plot !== undefined) checkPlotFile(options.plot);
-  if (options.overhead && !options.perftest) {
-    allowOnly(OVERHEAD_OPTIONS, { host, options }, "it runs fixed loops on a device of its own");
-    return await overhead(options);
-  }
-  if (options.once && !options.listen) throw new UsageError("--once needs --listen");
-  if (options.provider !== undefined) {
-    throw new UsageError(
-      '--provider needs --overhead. For the other tests use "rdmakit lab --provider mlx5 -- rdmakit bench"',
-    );
-  }
-  if (options.twoProviders) throw new UsageError("--two-providers needs --overhead");
   try {
-    await (options.perftest ? perftest : measure)(host, options);
+    if (options.perftest) await perftest(host, options);
+    else if (options.listen) await listen(options);
+    else if (options.overhead) await overhead(options);
+    else await measure(host, options);
   } catch (error) {
     throw error instanceof SettingsError ? new UsageError(error.message) : error;
   }

@@ -23,6 +23,7 @@ import {
 } from "./options.ts";
 import { note, ProgressLine, writeOutput } from "./output.ts";
 import { checkPlotFile } from "./plot-file.ts";
+import { readSecret } from "./secret.ts";
 
 interface Options extends SharedOptions, Partial<Place> {
   rounds?: number;
@@ -54,7 +55,18 @@ async function run(options: Options): Promise<void> {
       `--duration must be from 1ms to ${LIMITS.duration / 1000}s. A bare number is seconds`,
     );
   }
-  const settings = { ...options, rank, size, port, count, duration, timeout, signal: interruptSignal() };
+  const secret = readSecret(options);
+  const settings = {
+    ...options,
+    rank,
+    size,
+    port,
+    count,
+    duration,
+    timeout,
+    secret,
+    signal: interruptSignal(),
+  };
   if (rank > 0) return await follow({ ...settings, firstHost: firstHost!.hostname });
 
   if (options.plot !== undefined) checkPlotFile(options.plot);
@@ -89,7 +101,7 @@ export function define(command: Command): void {
     .option("--timeout <time>", "for a rank to come or to answer (default: 60s)", parseDuration)
     .option("--bind <address>", "of rank 0's TCP listener only. --device picks a card", parseHostname)
     .option("--plot <file>", "draw heat maps as SVG");
-  addSharedOptions(command, "port", "device", "ibPort", "gidIndex", "tos", "json").action(run);
+  addSharedOptions(command, "port", "device", "ibPort", "gidIndex", "tos", "secretFile", "json").action(run);
   addExamples(
     command,
     "srun -N64 rdmakit fabric --plot fabric.svg",

@@ -8,7 +8,7 @@ export const BLOCK = 4096, BLOCKS = 100_000;
 
 /** One call writes them all. The slots are taken from the last to the first, so that no two can be joined. */
 export async function transferBlocks(): Promise<Loop> {
-  const hostname = cardAddress(), server = listenTransfer({ hostname, port: 0 });
+  const hostname = cardAddress(), server = listenTransfer({ hostname, port: 0, allow: () => true });
   const target = allocateMemory(SLOTS * BLOCK);
   server.publish("blocks", target, { write: true });
   const peer = await connectTransfer({ hostname, port: server.addr.port });

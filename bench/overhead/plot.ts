@@ -1,5 +1,6 @@
 // Draws a report of `--overhead` as SVG: a bar for each ratio, which grows either way from the baseline's 1.
-import { element, MARGIN, OURS, page, text } from "../plot.ts";
+import { element, MARGIN, text } from "../../tools/common/svg.ts";
+import { OURS, page } from "../plot.ts";
 import type { Report } from "../result.ts";
 
 const WIDTH = 748, LEFT = 310, RIGHT = WIDTH - 50, TOP = 84, ROW = 20;

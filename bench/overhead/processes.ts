@@ -1,13 +1,12 @@
 // Gives the processes of `--overhead` their device and their C baselines.
-import { execFile } from "node:child_process";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { extname, join } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
-import { promisify } from "node:util";
 import { runtime } from "../../ffi/runtime/current.ts";
 import { simulatedCard } from "../../lab/mod.ts";
+import { capture, lastLine } from "../../tools/common/programs.ts";
 import { onSimulatedCard } from "../machine.ts";
 import { BASELINES } from "./c.ts";
 import type { Provider } from "./cases.ts";
@@ -34,26 +33,14 @@ export function scriptCommand(name: string, flags: string[] = []): string[] {
   return [process.execPath, ...launcher, ...flags, beside(`./${name}${extname(import.meta.url)}`)];
 }
 
-async function execute(
-  [program, ...args]: string[],
-  env: NodeJS.ProcessEnv,
-  signal?: AbortSignal,
-): Promise<string> {
-  try {
-    return (await promisify(execFile)(program, args, { env, signal, timeout: TIME_LIMIT_MS })).stdout;
-  } catch (cause) {
-    signal?.throwIfAborted();
-    const { stderr = "", signal: killer, message } = cause as Error & { stderr?: string; signal?: string };
-    // The runtimes put source lines and a stack round an uncaught error's message.
-    const complaint = /^(?:error: Uncaught (?:\(in promise\) )?)?\w*error: (.*)/im.exec(stderr)?.[1] ??
-      stderr.trim().split("\n").at(-1);
-    throw new Error(complaint || (killer ? `${program} was ended by ${killer}` : message), { cause });
-  }
+/** The runtimes put source lines and a stack round an uncaught error's message. */
+function summarize(stderr: string): string {
+  return /^(?:error: Uncaught (?:\(in promise\) )?)?\w*error: (.*)/im.exec(stderr)?.[1] ?? lastLine(stderr);
 }
 
 async function compile(output: string, args: string[], signal?: AbortSignal): Promise<void> {
   try {
-    await execute(["cc", "-O2", "-shared", "-fPIC", "-o", output, ...args], process.env, signal);
+    await capture("cc", ["-O2", "-shared", "-fPIC", "-o", output, ...args], { signal });
   } catch (cause) {
     signal?.throwIfAborted();
     throw new Error(
@@ -87,7 +74,8 @@ export async function openLauncher(provider: Provider, signal?: AbortSignal): Pr
   );
   const owned = stack.move();
   return {
-    run: (command) => execute(command, env, signal),
+    run: ([program, ...args]) =>
+      capture(program, args, { env, signal, summarize, timeout: TIME_LIMIT_MS }).then(String),
     [Symbol.asyncDispose]: () => owned.disposeAsync(),
   };
 }

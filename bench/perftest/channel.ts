@@ -4,9 +4,9 @@ import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect, type Connection, listen } from "../../mod.ts";
+import { dial, listenOn } from "../../tools/common/tcp.ts";
 import { abortable } from "../../util/abort.ts";
 import { unmapIpv4 } from "../../util/ip-text.ts";
-import { dial, listenOn } from "../wire.ts";
 
 /** The ends take turns, so no peer has a reason to be further ahead. */
 const MAX_UNREAD = 1024;
@@ -14,7 +14,7 @@ const MAX_UNREAD = 1024;
 const RETRY_MS = 100;
 
 /** Where the two ends meet. */
-export interface Venue {
+export interface SideChannelOptions {
   /** The server's name or, on the server, the address to listen on. */
   hostname?: string;
   port: number;
@@ -34,7 +34,7 @@ interface Carrier {
 }
 
 /** One end of the side channel, which keeps what has arrived until it is taken. */
-export class Channel implements Disposable {
+export class SideChannel implements Disposable {
   readonly carrier: Carrier;
   /** What has arrived. */
   unread: Uint8Array = new Uint8Array(0);
@@ -42,7 +42,7 @@ export class Channel implements Disposable {
   ending: string | undefined;
   #wake = (): void => {};
 
-  constructor(carry: (channel: Channel) => Carrier) {
+  constructor(carry: (channel: SideChannel) => Carrier) {
     this.carrier = carry(this);
   }
 
@@ -71,7 +71,8 @@ export class Channel implements Disposable {
       if (left <= 0) return false;
       let timer: ReturnType<typeof setTimeout> | undefined;
       await abortable<void>(signal, (resolve) => {
-        timer = setTimeout(this.#wake = resolve, left);
+        this.#wake = resolve;
+        timer = setTimeout(resolve, left);
       }).finally(() => clearTimeout(timer));
     }
     return true;
@@ -83,8 +84,8 @@ export class Channel implements Disposable {
   }
 }
 
-function overSocket(socket: Socket): Channel {
-  return new Channel((channel) => {
+function overSocket(socket: Socket): SideChannel {
+  return new SideChannel((channel) => {
     socket.setNoDelay(true).on("data", (bytes: Uint8Array) => channel.add(bytes));
     for (const event of ["error", "end", "close"]) socket.on(event, () => channel.end());
     return {
@@ -96,8 +97,8 @@ function overSocket(socket: Socket): Channel {
   });
 }
 
-function overConnection(connection: Connection): Channel {
-  return new Channel((channel) => {
+function overConnection(connection: Connection): SideChannel {
+  return new SideChannel((channel) => {
     connection.onMessage((message) => {
       channel.add(message.bytes);
       message.close();
@@ -113,8 +114,11 @@ function overConnection(connection: Connection): Channel {
 }
 
 /** Connects to a server. One that refuses has `patience` milliseconds to start listening. */
-export async function reach(venue: Venue & { hostname: string }, patience: number): Promise<Channel> {
-  const { hostname, port, cm, device, localAddress, signal } = venue;
+export async function reach(
+  options: SideChannelOptions & { hostname: string },
+  patience: number,
+): Promise<SideChannel> {
+  const { hostname, port, cm, device, localAddress, signal } = options;
   for (const deadline = performance.now() + patience;; await sleep(RETRY_MS, undefined, { signal })) {
     try {
       if (cm) return overConnection(await connect({ hostname, port, device, localAddress, signal }));
@@ -126,8 +130,11 @@ export async function reach(venue: Venue & { hostname: string }, patience: numbe
 }
 
 /** Takes one client and stops listening, which frees the port for the connections that carry the data. */
-export async function admit(venue: Venue, onListening: (port: number) => void): Promise<Channel> {
-  const { hostname, port, cm, device, signal } = venue;
+export async function admit(
+  options: SideChannelOptions,
+  onListening: (port: number) => void,
+): Promise<SideChannel> {
+  const { hostname, port, cm, device, signal } = options;
   if (cm) {
     using listener = listen({ hostname, port, device });
     onListening(listener.addr.port);

@@ -1,6 +1,6 @@
 // The swaps of perftest's side channel. In each the client writes and the server answers with as much.
 import { CACHE_LINE, CYCLE_BYTES, type Role } from "../slots.ts";
-import type { Channel } from "./channel.ts";
+import type { SideChannel } from "./channel.ts";
 import * as codec from "./codec.ts";
 import { type Key, type KeyForm, MessageError, type Outcome } from "./codec.ts";
 
@@ -18,13 +18,13 @@ export class Exchange {
   /** Where the talk stands and what a failure there likely means, in words that follow the failure. */
   stage =
     'before it gave its version. It is likely busy with another client, a plain "rdmakit bench", or another program';
-  readonly #channel: Channel;
+  readonly #channel: SideChannel;
   readonly #role: Role;
   readonly #patience: number;
   readonly #signal: AbortSignal;
   #form: KeyForm = "text";
 
-  constructor(channel: Channel, options: { role: Role; patience: number; signal: AbortSignal }) {
+  constructor(channel: SideChannel, options: { role: Role; patience: number; signal: AbortSignal }) {
     this.#channel = channel;
     ({ role: this.#role, patience: this.#patience, signal: this.#signal } = options);
   }

@@ -14,7 +14,7 @@ import type { Exchange, Terms } from "./exchange.ts";
 import type { Plan } from "./plan.ts";
 
 /** Everything that a run needs, once the ends have greeted each other. */
-export interface Scene {
+export interface ScriptOptions {
   role: Role;
   station: Station;
   exchange: Exchange;
@@ -52,20 +52,20 @@ function checkGids({ gid: ours }: Key, { gid: theirs }: Key): void {
 
 /** One end of one run. */
 export class Script {
-  readonly #scene: Scene;
+  readonly #options: ScriptOptions;
   /** The job at its largest size, for which memory and receives are made. */
   readonly #job: Job;
   #ours: Key[] = [];
   readonly #theirs: Key[] = [];
   #inline = 0;
 
-  constructor(scene: Scene) {
-    this.#scene = scene;
-    this.#job = scene.plan.jobs[scene.plan.jobs.length - 1];
+  constructor(options: ScriptOptions) {
+    this.#options = options;
+    this.#job = options.plan.jobs[options.plan.jobs.length - 1];
   }
 
   async *run(): AsyncGenerator<Result> {
-    const { exchange, role, plan: { test, passive } } = this.#scene, { transport } = this.#job;
+    const { exchange, role, plan: { test, passive } } = this.#options, { transport } = this.#job;
     const reports = test.kind === "bandwidth" && test.verb !== "send";
     await this.#connect();
     exchange.stage =
@@ -80,16 +80,16 @@ export class Script {
     if (this.#job.test === "write-lat") return;
     await this.#meet();
     if (!reports) {
-      if (passive) this.#scene.onStatus?.(`Done. The figures of ${this.#job.test} are at the client`);
+      if (passive) this.#options.onStatus?.(`Done. The figures of ${this.#job.test} are at the client`);
       return;
     }
     const outcome = await exchange.report(last && this.#outcomeOf(last));
     await this.#meet();
-    if (passive) yield* this.#reported(outcome, touched || await this.#scene.station.touched());
+    if (passive) yield* this.#reported(outcome, touched || await this.#options.station.touched());
   }
 
   async #connect(): Promise<void> {
-    const { station, exchange, terms, address, patience, plan: { test } } = this.#scene, job = this.#job;
+    const { station, exchange, terms, address, patience, plan: { test } } = this.#options, job = this.#job;
     exchange.stage = "while the queue pairs were set up. It likely has another test, -q, -c or kind of GID";
     // A receive of the largest size may begin anywhere in the cycle.
     const room = Math.ceil(terms.cycle / CACHE_LINE) * CACHE_LINE + new Slots(job).stride;
@@ -107,7 +107,7 @@ export class Script {
   }
 
   #keysOf({ endpoints = [], region }: Offer, slots: Slots): Key[] {
-    const { address, rkey } = RemoteRegion.fromJSON(region), { card } = this.#scene.station;
+    const { address, rkey } = RemoteRegion.fromJSON(region), { card } = this.#options.station;
     return endpoints.map(({ lid, readDepth, qpNumber, psn, gid }, lane) => ({
       lid,
       readDepth,
@@ -120,7 +120,7 @@ export class Script {
   }
 
   #offerOf(keys: Key[]): Offer {
-    const { mtu, cycle } = this.#scene.terms, length = Math.max(cycle, this.#job.size);
+    const { mtu, cycle } = this.#options.terms, length = Math.max(cycle, this.#job.size);
     return {
       endpoints: keys.map(({ gid = "::", ...key }) => ({ ...key, version: 1, gid, mtu })),
       targets: keys.map(({ address, rkey }) => ({
@@ -135,7 +135,7 @@ export class Script {
 
   /** Swaps the keys of one queue pair. The peer's tell whether it is at the same step. */
   async #meet(lane = 0): Promise<void> {
-    const ours = this.#ours[lane], key = await this.#scene.exchange.key(ours), theirs = this.#theirs;
+    const ours = this.#ours[lane], key = await this.#options.exchange.key(ours), theirs = this.#theirs;
     if (!this.#job.cm) checkGids(ours, key);
     const known = theirs.findIndex(({ qpNumber }) => qpNumber === key.qpNumber);
     if (known === -1 && lane === theirs.length) theirs.push(key);
@@ -152,7 +152,7 @@ export class Script {
 
   /** Runs this end's loop at each size, and returns the last result. */
   async *#drive(): AsyncGenerator<Result, Result | undefined> {
-    const { station, role, plan: { test, jobs, count, sweep }, onProgress } = this.#scene;
+    const { station, role, plan: { test, jobs, count, sweep }, onProgress } = this.#options;
     const leads = role === (this.#job.test === "write-lat" ? "server" : "client");
     let result: Result | undefined;
     for (const job of jobs) {
@@ -175,8 +175,8 @@ export class Script {
 
   /** Waits for the station's work, but not for long once the peer has moved on or gone. */
   async #beside<T>(work: Promise<T>): Promise<T> {
-    const { exchange, station, patience } = this.#scene, done = new AbortController();
-    const signal = AbortSignal.any([this.#scene.signal, done.signal]);
+    const { exchange, station, patience } = this.#options, done = new AbortController();
+    const signal = AbortSignal.any([this.#options.signal, done.signal]);
     async function watch(): Promise<never> {
       while (!await exchange.heard(patience, signal));
       await station.clientDone();
@@ -192,7 +192,7 @@ export class Script {
 
   /** Waits while the client works on this end's memory. Resolves to whether it was seen to change. */
   async #lend(): Promise<boolean> {
-    const { station, exchange, patience, plan: { test, jobs, count }, onProgress } = this.#scene;
+    const { station, exchange, patience, plan: { test, jobs, count }, onProgress } = this.#options;
     const times = jobs.map(({ size }) => SLOW_LINK.msPerRead + size / SLOW_LINK.bytesPerMs);
     const reading = times.reduce((sum, time) => sum + time) * count * this.#job.queuePairs;
     const limit = patience + (test.verb === "read" ? reading : 0);
@@ -200,8 +200,10 @@ export class Script {
     let touched = await station.touched();
     await this.#meet();
     for (let since = performance.now(); !await exchange.heard(Math.min(1000, patience / 4));) {
-      if (await station.touched()) [touched, since] = [true, performance.now()];
-      else if (performance.now() - since > limit) {
+      if (await station.touched()) {
+        touched = true;
+        since = performance.now();
+      } else if (performance.now() - since > limit) {
         throw exchange.failure(`has given no sign of life for ${Number((limit / 1000).toFixed(1))} s`);
       }
     }
@@ -211,7 +213,7 @@ export class Script {
 
   /** The result that the client has reported, if that is of the work that this end was told to expect. */
   *#reported({ size, count, rate }: Outcome, touched: boolean): Generator<Result> {
-    const { plan, onStatus } = this.#scene, job = this.#job, expected = plan.count * job.queuePairs;
+    const { plan, onStatus } = this.#options, job = this.#job, expected = plan.count * job.queuePairs;
     if (size !== job.size || count !== expected) {
       throw new MessageError(`ran ${count} operations of ${size} bytes, and not ${expected} of ${job.size}`);
     }
@@ -230,14 +232,12 @@ export class Script {
   }
 
   #resultOf(job: Job, tally: Tally): Result {
-    return resultOf({ ...job, inline: this.#inline }, [{
-      ...tally,
-      count: this.#scene.plan.count,
-      verified: 0,
-    }]);
+    return resultOf(job, [{ ...tally, count: this.#options.plan.count, verified: 0 }], {
+      inline: this.#inline,
+    });
   }
 
   #outcomeOf({ size, value }: Result): Outcome {
-    return { size, count: this.#scene.plan.count * this.#job.queuePairs, rate: value * 2 ** 20 / size };
+    return { size, count: this.#options.plan.count * this.#job.queuePairs, rate: value * 2 ** 20 / size };
   }
 }

@@ -6,29 +6,21 @@ import { unlessAborted } from "../../util/abort.ts";
 import type { Job } from "../job.ts";
 import type { CardOptions } from "../machine.ts";
 import { measure } from "../measure.ts";
-import { type Common, commonTo } from "../plan.ts";
+import { type BenchOptions, type Common, commonTo } from "../plan.ts";
 import { emptyReport, type Report, type Result } from "../result.ts";
 import { PACE } from "../session.ts";
 import type { Role } from "../slots.ts";
 import { Station } from "../station.ts";
 import { LEAST_COUNT } from "../tools.ts";
 import { PATIENCE_MS } from "../trials/watchdog.ts";
-import { unheededCard, unheededInline } from "../unheeded.ts";
-import { admit, type Channel, reach } from "./channel.ts";
+import { admit, reach, type SideChannel } from "./channel.ts";
 import { MessageError } from "./codec.ts";
 import { Exchange } from "./exchange.ts";
-import {
-  otherCommand,
-  PERFTEST_PORT,
-  type PerftestWishes,
-  type Plan,
-  planRun,
-  type Whereabouts,
-} from "./plan.ts";
+import { type LocalEnd, otherCommand, PERFTEST_PORT, type Plan, planRun } from "./plan.ts";
 import { Script } from "./script.ts";
 
 /** Options of {@link PerftestSession}. Times are in milliseconds. */
-export interface PerftestOptions extends CardOptions, PerftestWishes {
+export interface PerftestOptions extends CardOptions, BenchOptions {
   /** perftest's server. Without one, this end is the server. */
   hostname?: string;
   /** On a server, 0 picks a free one. */
@@ -42,8 +34,6 @@ export interface PerftestOptions extends CardOptions, PerftestWishes {
   onProgress?(job: Job, stage: string): void;
   /** Hears why a run that went well has no result. */
   onStatus?(text: string): void;
-  /** Hears of a wish that cannot be followed. */
-  onWarning?(text: string): void;
 }
 
 /** perftest gives its card the read depth that we name, unchecked, and this is what cards have. */
@@ -106,13 +96,13 @@ export class PerftestSession {
 
   /** Runs the test, and closes everything. */
   async *run(): AsyncGenerator<Result> {
-    const { onProgress, onStatus, onWarning, hostname } = this.#options,
+    const { onProgress, onStatus, hostname } = this.#options,
       role = this.#role,
       patience = this.#patience;
     const ended = new AbortController(), first = this.#plan(), [{ test, cm }] = first.jobs;
     const signal = AbortSignal.any([ended.signal, this.#options.signal ?? ended.signal]);
     await using station = this.#station;
-    if (role === "client") { for (const text of unheededCard(station, first.jobs)) onWarning?.(text); }
+    if (role === "client") station.checkClientOptions();
     const meeting = this.#meet(first, signal);
     let peer = "the other end";
     try {
@@ -125,11 +115,19 @@ export class PerftestSession {
       this.report.device = station.machine.device;
       this.report.peer = { host, runtime: "perftest", runtimeVersion: terms.version };
       const plan = this.#plan(terms.mtu), address = { hostname: remoteAddress, port: this.#port };
-      const scene = { role, station, exchange, terms, plan, address, patience, signal, onProgress, onStatus };
-      for await (const result of new Script(scene).run()) {
-        for (const text of unheededInline(this.#options, result)) onWarning?.(text);
-        yield result;
-      }
+      const options = {
+        role,
+        station,
+        exchange,
+        terms,
+        plan,
+        address,
+        patience,
+        signal,
+        onProgress,
+        onStatus,
+      };
+      yield* new Script(options).run();
       // With --cm perftest waits until the connections that carried the data are closed.
       if (test !== "write-lat") await station.close();
       if (role === "server" || cm || test === "write-lat") {
@@ -152,9 +150,9 @@ export class PerftestSession {
     return planRun(this.#options, this.#role, common);
   }
 
-  async #meet(plan: Plan, signal: AbortSignal): Promise<Channel> {
+  async #meet(plan: Plan, signal: AbortSignal): Promise<SideChannel> {
     const { hostname, bind, device, onCommand } = this.#options, { card } = this.#station;
-    const [{ cm }] = plan.jobs, gid = this.#unusualGid(), venue = { port: this.#port, cm, device, signal };
+    const [{ cm }] = plan.jobs, gid = this.#unusualGid(), options = { port: this.#port, cm, device, signal };
     const announce = (port: number, host?: string): void => {
       this.#port = port;
       this.#command = otherCommand(plan, this.#options, { port, host, gid });
@@ -163,13 +161,13 @@ export class PerftestSession {
     if (hostname === undefined) {
       // perftest meets over IPv4 only.
       const host = [bind, card.address].find((address = "") => isIPv4(address) && address !== "0.0.0.0");
-      return await admit({ ...venue, hostname: bind }, (port) => announce(port, host ?? ownName()));
+      return await admit({ ...options, hostname: bind }, (port) => announce(port, host ?? ownName()));
     }
     announce(this.#port);
-    return await reach({ ...venue, hostname, localAddress: bind }, this.#patience / 2);
+    return await reach({ ...options, hostname, localAddress: bind }, this.#patience / 2);
   }
 
-  #unusualGid(): Whereabouts["gid"] {
+  #unusualGid(): LocalEnd["gid"] {
     const { device: name, port, toolGidIndex: gidIndex } = this.#station.card;
     if (gidIndex === undefined) return undefined;
     using device = openDevice(name);

@@ -29,7 +29,8 @@ class Lane {
       this.#single = this.#qp.prepareSend({ ...options, id: index });
       return;
     }
-    const list = this.#list = this.#qp.prepareSendList({ ...options, count: job.list });
+    const list = this.#qp.prepareSendList({ ...options, count: job.list });
+    this.#list = list;
     for (let i = 0; i < job.list; i++) {
       list.setId(i, index);
       list.setSignalled(i, (i + 1) % job.signalEvery === 0);

@@ -6,7 +6,7 @@ import { type Address, type CmEvent, type CmId, createCmChannel, type QueuePair 
 import { listenAddress, type Offer, routeTo, type Setting } from "./trial.ts";
 
 /** One end's part in connecting. */
-export interface Link {
+export interface Connector {
   address?: Offer["address"];
   connect(peer: Offer): Promise<void>;
 }
@@ -30,7 +30,7 @@ function checkDevice(id: CmId, { card }: Setting): void {
   );
 }
 
-function acceptAll(qps: QueuePair[], setting: Setting): Link {
+function acceptAll(qps: QueuePair[], setting: Setting): Connector {
   const listener = setting.owned.use(createCmChannel()).createId(), hostname = listenAddress(setting);
   listener.bind(ipAddress(hostname, setting.stock?.port ?? 0));
   listener.listen();
@@ -49,7 +49,7 @@ function acceptAll(qps: QueuePair[], setting: Setting): Link {
   return { address: { hostname, port: (listener.localAddr as Address).port }, connect };
 }
 
-function connectAll(qps: QueuePair[], setting: Setting): Link {
+function connectAll(qps: QueuePair[], setting: Setting): Connector {
   const channel = setting.owned.use(createCmChannel());
   async function connect(peer: Offer): Promise<void> {
     const { hostname, port, localAddress, tos } = routeTo(peer, setting);
@@ -80,6 +80,6 @@ function connectAll(qps: QueuePair[], setting: Setting): Link {
 }
 
 /** Pairs the queue pairs with the peer's, one after another and so by index. */
-export function managedLink(qps: QueuePair[], setting: Setting): Link {
+export function managedConnector(qps: QueuePair[], setting: Setting): Connector {
   return setting.role === "server" ? acceptAll(qps, setting) : connectAll(qps, setting);
 }

@@ -8,7 +8,7 @@ import type { Role, Slots } from "../slots.ts";
 import { Sink, Stream } from "./bandwidth-loops.ts";
 import { Fetch, SendPingPong, WritePingPong } from "./latency-loops.ts";
 import { type Loop, type Rig, sleep, spin } from "./loop.ts";
-import { managedLink } from "./managed.ts";
+import { managedConnector } from "./managed.ts";
 import type { Offer, Setting, Trial } from "./trial.ts";
 
 /** Nothing holds a sender back on UC and UD, so perftest gives them more receives. */
@@ -46,9 +46,10 @@ export function openVerbs(setting: Setting): Trial {
   const { job, role, card, stock, slots, watchdog, owned } = setting, { verb = "send" } = TESTS[job.test];
   const device = owned.use(openDevice(card.device)), pd = device.createProtectionDomain();
   const region = pd.allocate(slots.length, {
-    // perftest does not say which test it runs, so the wrong one has to fail. iWARP reads into writable memory.
+    // perftest does not say which test it runs, so the wrong one has to fail.
     remoteRead: stock === undefined || verb === "read",
-    remoteWrite: stock === undefined || verb === "write" || device.transport === "iwarp",
+    remoteWrite: stock === undefined || verb === "write",
+    readTarget: true,
     remoteAtomic: verb === "atomic",
     // As perftest does. The ping-pong of writes watches the last byte, which must land last.
     relaxedOrdering: job.test !== "write-lat",
@@ -75,7 +76,7 @@ export function openVerbs(setting: Setting): Trial {
       inlineReceives: true,
       readDepth: job.readDepth,
     }));
-  const link = job.cm ? managedLink(qps, setting) : undefined;
+  const connector = job.cm ? managedConnector(qps, setting) : undefined;
   const granted = Math.min(job.inline, qps[0].inlineSize);
   let loop: Loop | undefined, inline = 0, targets: RemoteRegion[] = [], destinations: Destination[] = [];
 
@@ -117,7 +118,7 @@ export function openVerbs(setting: Setting): Trial {
   function aim(peer: Offer): void {
     targets = targetsOf(peer);
     inline = Math.min(granted, checkInteger("inline", peer.inline, 0, LIMITS.inline));
-    if (link === undefined) destinations = connectByHand(peer);
+    if (connector === undefined) destinations = connectByHand(peer);
     makeLoop(job, slots);
   }
 
@@ -133,13 +134,13 @@ export function openVerbs(setting: Setting): Trial {
 
   return {
     offer: {
-      endpoints: link === undefined || stock !== undefined ? qps.map((qp) => qp.endpoint) : undefined,
-      address: link?.address,
+      endpoints: connector === undefined || stock !== undefined ? qps.map((qp) => qp.endpoint) : undefined,
+      address: connector?.address,
       region: region.remote.toJSON(),
       inline: granted,
     },
     async connect(peer: Offer): Promise<void> {
-      await link?.connect(peer);
+      await connector?.connect(peer);
       if (stock === undefined) aim(peer);
     },
     aim,

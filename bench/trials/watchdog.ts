@@ -1,4 +1,5 @@
 // Ends a loop that would otherwise wait for ever. A spinning Worker hears no messages, so it is told through memory.
+import { StallTimer } from "../../util/stall.ts";
 
 /** The words that a station shares with its Workers. */
 export const FLAG = { stop: 0, peerDone: 1, arrived: 2, count: 3 } as const;
@@ -31,25 +32,13 @@ export class Watchdog {
     this.#seen = -1;
   }
 
-  /** Throws if the run has been stopped or has stalled. Returns true if what is missing must count as lost. */
+  /** For a loop that spins, and so has no timers. It returns true if what is missing must count as lost. */
   check(): boolean {
-    if (Atomics.load(this.#flags, FLAG.stop) !== 0) throw new Error("The run was stopped");
     const now = performance.now();
-    if (this.progress !== this.#seen) {
-      this.#seen = this.progress;
-      this.#since = now;
-    }
-    const waited = now - this.#since;
-    if (!this.#reliable && waited > STRAGGLER_MS && Atomics.load(this.#flags, FLAG.peerDone) !== 0) {
-      return true;
-    }
-    if (waited < this.#patience) return false;
-    const cause = this.#reliable ? "The peer has stopped" : "A message was lost, and UC and UD do not resend";
-    throw new Error(
-      `Nothing has arrived for ${
-        this.#patience / 1000
-      } s. ${cause}, or RDMA does not get through: try "rdmakit ping"`,
-    );
+    if (this.#hasProgressed()) this.#since = now;
+    if (now - this.#since < this.#timeout()) return false;
+    if (this.#awaitsStragglers()) return true;
+    throw this.#stalled();
   }
 
   /** Waits until `workers` Workers are here, so that they all start together. */
@@ -61,20 +50,43 @@ export class Watchdog {
     }
   }
 
-  /** Checks from a timer while `work` waits on the event loop. Its signal aborts when the rest is lost. */
-  async during<T>(work: (lost: AbortSignal) => Promise<T>): Promise<T> {
-    const lost = new AbortController(), failure = Promise.withResolvers<never>();
-    const timer = setInterval(() => {
-      try {
-        if (this.check()) lost.abort();
-      } catch (error) {
-        failure.reject(error);
-      }
-    }, 250);
-    try {
-      return await Promise.race([work(lost.signal), failure.promise]);
-    } finally {
-      clearInterval(timer);
-    }
+  /** Watches while `work` waits on the event loop. Its signal aborts when the rest is lost. */
+  during<T>(work: (lost: AbortSignal) => Promise<T>): Promise<T> {
+    const lost = new AbortController();
+    const { promise: failure, reject } = Promise.withResolvers<never>();
+    const timer: StallTimer = new StallTimer({
+      tick: 250,
+      timeout: () => this.#timeout(),
+      onTick: () => void Promise.try(() => this.#hasProgressed() && timer.progress()).catch(reject),
+      onStall: () => {
+        if (this.#awaitsStragglers()) lost.abort();
+        else reject(this.#stalled());
+        timer.start();
+      },
+    });
+    timer.start();
+    return Promise.race([work(lost.signal), failure]).finally(() => timer.stop());
+  }
+
+  /** Throws if the run has been stopped. */
+  #hasProgressed(): boolean {
+    if (Atomics.load(this.#flags, FLAG.stop) !== 0) throw new Error("The run was stopped");
+    const progressed = this.progress !== this.#seen;
+    this.#seen = this.progress;
+    return progressed;
+  }
+
+  #awaitsStragglers(): boolean {
+    return !this.#reliable && Atomics.load(this.#flags, FLAG.peerDone) !== 0;
+  }
+
+  #timeout(): number {
+    return this.#awaitsStragglers() ? STRAGGLER_MS : this.#patience;
+  }
+
+  #stalled(): Error {
+    const cause = this.#reliable ? "The peer has stopped" : "A message was lost, and UC and UD do not resend";
+    const remedy = 'or RDMA does not get through: try "rdmakit ping"';
+    return new Error(`Nothing has arrived for ${this.#patience / 1000} s. ${cause}, ${remedy}`);
   }
 }

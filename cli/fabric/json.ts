@@ -1,8 +1,8 @@
-import { type Link, rounded, totalLoss } from "../../tools/fabric/links.ts";
+import { type LinkResult, rounded, totalLoss } from "../../tools/fabric/links.ts";
 import type { Survey } from "../../tools/fabric/survey.ts";
 import type { Suspect } from "../../tools/fabric/suspects.ts";
 
-function toJson(link: Link, rail: number): object {
+function toJson(link: LinkResult, rail: number): object {
   const { from, to, latency, bandwidth, attempts, error } = link;
   return {
     from,

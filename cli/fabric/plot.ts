@@ -1,23 +1,23 @@
 // Draws a survey as SVG heat maps, three to a rail. A bad host is a dark row or column, and a bad pair a dark cell.
-import { element, svg, text } from "../../bench/plot.ts";
-import { type Link, rounded } from "../../tools/fabric/links.ts";
+import { element, MARGIN, RED, svg, text } from "../../tools/common/svg.ts";
+import { type LinkResult, rounded } from "../../tools/fabric/links.ts";
 import type { RailResult, Survey } from "../../tools/fabric/survey.ts";
 import type { Suspect } from "../../tools/fabric/suspects.ts";
 import { describeSuspect, verdict } from "./table.ts";
 
 /** Above this many ranks, a cell stands for several and shows the worst of their links. */
 const MAX_CELLS = 64;
-const MAX_SUSPECTS = 10, SIDE = 320, LABELS = 130, GAP = 24, MARGIN = 16, LINE = 18;
+const MAX_SUSPECTS = 10, SIDE = 320, LABELS = 130, GAP = 24, LINE = 18;
 const PANEL = { width: LABELS + SIDE + GAP, height: 30 + SIDE + LABELS + 50 };
 
 /** From good to bad, and darker at each step, for print and for those who do not see the colours. */
 const SHADES = ["#fff7d6", "#fdd27a", "#f7943c", "#dc4a26", "#99101f"];
-const FAILED = "#1a1a2e", UNMEASURED = "#dde1e6", ACCUSED = "#b00020";
+const FAILED = "#1a1a2e", UNMEASURED = "#dde1e6";
 
 interface Measure {
   title: string;
   /** Null if it was not measured. */
-  of(link: Link): number | null;
+  of(link: LinkResult): number | null;
   /** Where each shade but the first begins. They are tied to the rail's good links, so a healthy map is pale. */
   steps: number[];
 }
@@ -96,7 +96,7 @@ function drawLabels(survey: Survey, accused: number[], { cells, ranksPerCell }: 
     const style = {
       "text-anchor": "end",
       "font-size": 11,
-      "fill": index < accused.length ? ACCUSED : "#444",
+      "fill": index < accused.length ? RED : "#444",
     };
     return text(name, { x: -5, y: at, ...style }) +
       text(name, { transform: `translate(${at.toFixed(1)} ${SIDE + 5}) rotate(-90)`, ...style });
@@ -146,12 +146,9 @@ export function plot(survey: Survey, suspects: readonly Suspect[]): string {
     });
   });
   const width = 3 * PANEL.width + 2 * MARGIN, height = top + survey.rails.length * PANEL.height;
-  const content = [
-    element("rect", { width, height, fill: "white" }),
-    text(title, { "x": MARGIN, "y": 28, "font-size": 15, "font-weight": "bold" }),
+  return svg(title, { width, height }, [
     text(key, { x: MARGIN, y: 48, fill: "#444" }),
-    ...lines.map((line, i) => text(line, { x: MARGIN, y: 68 + LINE * i, fill: ACCUSED })),
+    ...lines.map((line, i) => text(line, { x: MARGIN, y: 68 + LINE * i, fill: RED })),
     ...panels,
-  ];
-  return svg(width, height, content);
+  ]);
 }

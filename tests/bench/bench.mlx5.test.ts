@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { bytesMoved } from "../support/bench.ts";
+import { openSession } from "../../bench/mod.ts";
+import { bytesMoved, startServer } from "../support/bench.ts";
 import { scratchFolder } from "../support/package.ts";
 import { runCli } from "../support/process.ts";
 
@@ -25,4 +26,22 @@ test("a comparison with perftest on the simulated card says that it is uneven", 
   );
   assert.equal(code, 0, stderr);
   assert.match(stdout, /write-bw: the ratio flatters us[^]*Simulated card/);
+});
+
+test("a server with a secret serves only a client that knows it", async () => {
+  await using server = await startServer({ secret: "right" });
+  for (const secret of ["wrong", undefined]) {
+    await assert.rejects(openSession({ server: server.address, secret }), { code: "EACCES" });
+  }
+  const args =
+    `bench 127.0.0.1:${server.address.port} -t read-bw -t write-bw -n 8 --warm-up 0 --verify --json`;
+  const { code, stdout, stderr } = await runCli(args.split(" "), { env: { RDMAKIT_SECRET: "right" } });
+  assert.equal(code, 0, stderr);
+  const verified = JSON.parse(stdout).results.map(({ test, verifiedBytes }) => [test, verifiedBytes]);
+  assert.deepEqual(verified, [["read-bw", 8 << 16], ["write-bw", 8 << 16]]);
+  assert.equal(server.log.filter((line) => line.endsWith(" connected")).length, 1);
+});
+
+test("a client's --bind must be an address of its card", async () => {
+  await assert.rejects(openSession({ bind: "127.0.0.1" }), /is not an address of mlx5_0/);
 });

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
@@ -7,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { ANY_CARD, openSession, planJobs, type RunOptions } from "../../bench/mod.ts";
 import { RemoteServer } from "../../bench/remote.ts";
-import { Session } from "../../bench/session.ts";
+import { BenchSession } from "../../bench/session.ts";
 import { Station } from "../../bench/station.ts";
 import { RemoteRegion } from "../../mod.ts";
 import { bytesMoved, measure, startServer } from "../support/bench.ts";
@@ -20,7 +19,7 @@ const VERBS = ["send", "write", "read", "atomic"];
 const LATENCY = VERBS.map((verb) => `${verb}-lat`), BANDWIDTH = VERBS.map((verb) => `${verb}-bw`);
 const SLOW = { timeout: 120_000 };
 
-async function verifies(session: Session, options: RunOptions) {
+async function verifies(session: BenchSession, options: RunOptions) {
   const results = await measure(session, options);
   assert.ok(results.length > 0);
   for (const result of results) assert.equal(result.verifiedBytes, bytesMoved(result), result.test);
@@ -59,7 +58,7 @@ test("transports, lists, queue pairs, Workers and events move the right bytes", 
   await using session = await openSession();
   await verifies(session, { transport: "uc" });
   await verifies(session, { transport: "ud", queuePairs: 2 });
-  await verifies(session, { tests: BANDWIDTH, sizes: [100], list: 6, signalEvery: 3, depth: 13, count: 100 });
+  await verifies(session, { tests: BANDWIDTH, sizes: [100], list: 6, signalEvery: 3, depth: 13, count: 102 });
   await verifies(session, { tests: BANDWIDTH, sizes: [100], queuePairs: 3, workers: 2, depth: 4, count: 31 });
   await verifies(session, { events: true, runs: 2 });
   // These go round the rings of slots and of receives.
@@ -100,7 +99,7 @@ test("data that lands in the wrong place fails the verification", SLOW, async ()
       return [{ ...offer, region: new RemoteRegion({ address: address + 8n, rkey, length }).toJSON() }];
     }
   }
-  await using session = new Session(new Station("client", {}), new Misleading("server", {}));
+  await using session = new BenchSession(new Station("client", {}), new Misleading("server", {}));
   for (const name of ["write-bw", "read-bw", "read-lat"]) {
     await assert.rejects(
       measure(session, { tests: [name], sizes: [64] }),
@@ -127,8 +126,7 @@ test("a server takes one client after another, and turns a second one away meanw
       assert.equal(session.report().peer?.device, "mlx5_0");
       await verifies(session, { tests, workers: 2 });
     }
-    const left = () => server.log.filter((line) => /closed the|broke the/.test(line)).length;
-    await until(() => left() === 2, "both clients to have left");
+    await until(() => server.log.some((line) => /closed the/.test(line)), "the client to have left");
     server.log.length = 0;
   }
 });
@@ -143,12 +141,8 @@ test(
       socket.write(noise);
       await new Promise((resolve) => socket.on("close", resolve));
     }
-    const old = connect(server.address.port, "127.0.0.1");
-    old.write('{"id":1,"call":"hello","argument":"rdmakit-bench 0"}\n');
-    assert.match(String(await once(old, "data")), /Use the same rdmakit/);
-    old.destroy();
 
-    await using remote = await RemoteServer.reach(server.address);
+    await using remote = await RemoteServer.reach(new Station("client", {}), server.address);
     const [job] = planJobs({ tests: ["write-bw"] }, ANY_CARD), before = strict.live();
     await assert.rejects(remote.open({ ...job, size: 2 ** 40 }), /says: size must/);
     await assert.rejects(remote.open({ ...job, size: 2 ** 28, workers: 8 }), /limit is 1024 MiB/);
@@ -164,6 +158,20 @@ test(
   },
 );
 
+test(
+  "a row says when --inline was cut",
+  SLOW,
+  async () => {
+    await using session = await openSession({ device: "irdma0" });
+    const results = await measure(session, { tests: ["send-lat"], sizes: [48, 49, 201], inline: 200 });
+    assert.deepEqual(results.map(({ note }) => note), [
+      undefined,
+      "the card sends only 48 bytes inline",
+      undefined,
+    ]);
+  },
+);
+
 test("a server that is missing or goes away ends the run with a message", SLOW, async () => {
   const before = strict.live();
   {
@@ -173,7 +181,7 @@ test("a server that is missing or goes away ends the run with a message", SLOW, 
       stage.startsWith("run") && server[Symbol.asyncDispose]();
     await assert.rejects(
       measure(session, { tests: ["write-lat"], count: 1e8, onProgress }),
-      /write-lat failed: The server at 127.0.0.1 (closed|broke) the connection/,
+      /write-lat failed: The server at 127.0.0.1 closed the connection/,
     );
     await server.served;
     await assert.rejects(
@@ -208,9 +216,13 @@ test(
     using tools = folder();
     const args = "bench --compare --test read-lat --count 5 --warm-up 0".split(" "),
       env = { PATH: tools.path };
-    const missing = await runCli(args, { env });
-    assert.deepEqual([missing.code, missing.stdout], [1, ""]);
-    assert.match(missing.stderr, /has no ib_read_lat. Install it with "apt install perftest"/);
+    const client = new Station("client", {});
+    client.machine.tools = [];
+    await using session = new BenchSession(client, new Station("server", {}));
+    await assert.rejects(
+      measure(session, { tests: ["read-lat"], compare: true, verify: false }),
+      /has no ib_read_lat. Install it with "apt install perftest"/,
+    );
     writeFileSync(join(tools.path, "ib_read_lat"), "#!/bin/sh\necho out of order >&2; exit 1\n", {
       mode: 0o755,
     });

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
 import { batchLimit, checkBatch, checkJob, LIMITS, SettingsError } from "../../bench/job.ts";
-import { checkMachine } from "../../bench/machine.ts";
-import { ANY_CARD, planJobs, type Wishes } from "../../bench/plan.ts";
+import { MACHINE } from "../../bench/machine.ts";
+import { ANY_CARD, type BenchOptions, planJobs, SWEEP } from "../../bench/plan.ts";
 import { plot } from "../../bench/plot.ts";
 import type { Report, Result } from "../../bench/result.ts";
 import { Slots } from "../../bench/slots.ts";
@@ -11,11 +11,12 @@ import { compareRuns, histogramOf, summarize } from "../../bench/statistics.ts";
 import { inlineMismatch, readFigure, toolCommand } from "../../bench/tools.ts";
 import { parseSizes } from "../../cli/bench-options.ts";
 import { formatReport } from "../../cli/bench-table.ts";
+import { readMessage } from "../../util/options.ts";
 import { runCli } from "../support/process.ts";
 
 const SEEDED = { seed: 7, numRuns: 100 };
 
-function jobOf(name: string, wishes: Wishes = {}, card = {}) {
+function jobOf(name: string, wishes: BenchOptions = {}, card = {}) {
   return planJobs({ tests: [name], ...wishes }, { ...ANY_CARD, ...card })[0];
 }
 
@@ -40,11 +41,11 @@ test("the defaults are perftest's", () => {
   assert.equal(jobOf("write-bw", { list: 32 }).signalEvery, 32);
   assert.equal(jobOf("send-lat", { transport: "ud" }).inline, 188);
   assert.equal(jobOf("send-lat", {}, { emulated: true }).inline, 0);
-  assert.equal(jobOf("atomic-bw", { sizes: [64] }).size, 8);
+  assert.equal(jobOf("atomic-bw").size, 8);
 });
 
 test("a plan keeps to what the transport and the cards have", () => {
-  const names = (wishes: Wishes, card = {}) =>
+  const names = (wishes: BenchOptions, card = {}) =>
     planJobs(wishes, { ...ANY_CARD, ...card }).map(({ test }) => test);
   assert.deepEqual(names({ transport: "ud" }), ["send-lat", "send-bw"]);
   assert.deepEqual(names({ transport: "uc", tests: ["all"] }), [
@@ -74,13 +75,30 @@ test("settings that do not go together are refused with the reason", () => {
       ["write-bw", { sizes: [2 ** 28], queuePairs: 3 }, /1536 MiB of buffers/],
       ["write-bw", { compare: true, verify: true }, /different work/],
       ["write-bw", { compare: true, workers: 2 }, /one thread/],
-    ] as [string, Wishes, RegExp][]
+      ["send-bw", { transport: "ud", sizes: [64, 8192] }, /at most the MTU/],
+      ["write-bw", { count: 10, list: 4 }, /multiple of --list/],
+      ["send-lat", { queuePairs: 2 }, /--queue-pairs means nothing to send-lat/],
+      ["read-bw", { inline: 8 }, /--inline means nothing/],
+      ["atomic-bw", { sizes: [64] }, /--size means nothing/],
+      ["socket-lat", { events: true }, /--events means nothing/],
+      ["transfer-bw", { depth: 2 }, /--depth means nothing/],
+      ["rpc-rate", { compare: true }, /--compare means nothing/],
+      ["connect-rate", { verify: true }, /--verify means nothing/],
+      ["register", { tos: 8 }, /--tos means nothing/],
+    ] as [string, BenchOptions, RegExp][]
   ) {
     assert.throws(
       () => jobOf(name, wishes),
       (error) => error instanceof SettingsError && message.test(error.message),
     );
   }
+});
+
+test("a setting goes to the tests that take it, and one that asks for what is done anyway is accepted", () => {
+  const jobs = planJobs({ tests: ["send-lat", "read-bw", "rpc-rate"], depth: 9, inline: 7 }, ANY_CARD);
+  assert.deepEqual(jobs.map(({ depth, inline }) => [depth, inline]), [[1, 7], [9, 0], [9, 0]]);
+  assert.equal(jobOf("atomic-lat", { sizes: [8], queuePairs: 1, inline: 0 }).size, 8);
+  assert.equal(planJobs({ tests: ["send-bw"], transport: "ud", sizes: SWEEP }, ANY_CARD).length, 12);
 });
 
 test("whatever a client puts in a setting is refused or within the limits", () => {
@@ -108,10 +126,16 @@ test("whatever a client puts in a setting is refused or within the limits", () =
 });
 
 test("a server's address must be an address, since it goes on a command line", () => {
-  const machine = { runtime: "bun", runtimeVersion: "1.5.0", device: "mlx5_0", mtu: 1024, readDepth: 16 };
-  assert.equal(checkMachine({ ...machine, address: "192.0.2.1" }).address, "192.0.2.1");
-  assert.throws(() => checkMachine({ ...machine, address: "--help" }), /not an IP address/);
-  assert.throws(() => checkMachine(null), /not a name/);
+  const machine = {
+    ...ANY_CARD,
+    simulated: false,
+    runtime: "bun",
+    runtimeVersion: "1",
+    device: "a",
+    tools: [],
+  };
+  assert.equal(readMessage(MACHINE, { ...machine, address: "192.0.2.1" }).address, "192.0.2.1");
+  assert.throws(() => readMessage(MACHINE, { ...machine, address: "--help" }), /must be an IP address/);
 });
 
 test("verification passes what was sent, and finds any one wrong byte", () => {
@@ -168,7 +192,7 @@ test("the C tools are given the same settings", () => {
     port: 9,
     host: "peer",
   };
-  const line = (name: string, wishes: Wishes, run = {}) =>
+  const line = (name: string, wishes: BenchOptions, run = {}) =>
     toolCommand(jobOf(name, wishes), { count: 100, inline: 0, listed: false, ...run }, place).join(" ")
       .replace(" -F -d mlx5_0 -i 2 -p 9", "");
   assert.equal(
@@ -306,6 +330,11 @@ test("a bad command line is one line and exit code 2, with no device needed", as
       ["--overhead --provider rxe", /null, mlx5/],
       ["--overhead --provider mlx5 --two-providers", /only on the null device/],
       ["--provider mlx5", /--provider needs --overhead/],
+      ["-t read-lat -t atomic-lat --list 4", /--list means nothing to read-lat, atomic-lat/],
+      ["--secret-file x", /needs a host or --listen/],
+      ["--perftest -t read-lat --verify 127.0.0.1", /does not take --verify: perftest/],
+      ["--perftest -t read-lat", /either the host/],
+      ["--perftest -t read-lat --listen --plot a.svg", /no figure to plot/],
       ["--plot /nonexistent/a.svg", /Cannot write/],
     ] as const
   ) {

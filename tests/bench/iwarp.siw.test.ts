@@ -16,7 +16,7 @@ test(
     const tests = ["send-lat", "read-bw", "promise-rate", "socket-lat"];
     const results = await measure(session, { tests, sizes: [3000], count: 5 });
     results.push(...await measure(session, { tests: ["send-bw"], sizes: [64], count: 1100 }));
-    assert.equal((await measure(session, { tests: ["connect-rate"], count: 5 })).length, 1);
+    assert.equal((await measure(session, { tests: ["connect-rate"], count: 5, verify: false })).length, 1);
     await output("tc", "qdisc add dev lo root netem delay 100ms".split(" "));
     try {
       results.push(...await measure(session, { tests: ["write-bw"], sizes: [3000], count: 5 }));

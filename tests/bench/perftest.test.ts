@@ -2,13 +2,10 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { test } from "node:test";
 import fc from "fast-check";
-import { ANY_CARD, planJobs, planRun, SettingsError } from "../../bench/mod.ts";
+import { ANY_CARD, planRun, SettingsError, SWEEP } from "../../bench/mod.ts";
 import * as codec from "../../bench/perftest/codec.ts";
 import { otherCommand } from "../../bench/perftest/plan.ts";
-import { unheededCard, unheededInline, unheededWishes } from "../../bench/unheeded.ts";
-import { checkPerftest } from "../../cli/bench-perftest.ts";
 import { formatIpv6 } from "../../util/ip-text.ts";
-import { SWEEP } from "../support/perftest.ts";
 
 const SEEDED = { seed: 7, numRuns: 300 };
 
@@ -154,7 +151,7 @@ test("what perftest cannot follow, or what would have no effect, is refused with
       [{ tests: ["send-lat", "send-bw"] }, /runs one test/],
       [{ tests: ["socket-lat"] }, /runs one test/],
       [{ sizes: [2, 4] }, /one size or all of --sweep/],
-      [{ tests: ["atomic-bw"], sizes: SWEEP }, /only 8 bytes/],
+      [{ tests: ["atomic-bw"], sizes: SWEEP }, /--size means nothing/],
       [{ count: 4 }, /from 5 to/],
       [{ tests: ["send-lat"], count: 2 ** 21 + 1 }, /from 5 to 2097152/],
       [{ count: 10, list: 4 }, /multiple of --list/],
@@ -171,33 +168,4 @@ test("what perftest cannot follow, or what would have no effect, is refused with
       String(message),
     );
   }
-  const tests = ["read-lat"];
-  assert.throws(
-    () => checkPerftest(["--verify"], { tests, listen: true }),
-    /does not take --verify: perftest/,
-  );
-  assert.throws(() => checkPerftest([], { tests }), /either the host/);
-  assert.throws(() => checkPerftest([], { tests, listen: true, hostname: "a" }), /either the host/);
-  assert.throws(() => checkPerftest([], { tests, listen: true, plot: "a.svg" }), /no figure to plot/);
-});
-
-test("a wish that a plain run cannot follow gets a warning, and no other does", () => {
-  const jobsOf = (wishes) => planJobs(wishes, { ...ANY_CARD, mtu: 1024 });
-  const said = (wishes) => [...unheededWishes(wishes, jobsOf(wishes))].join("\n");
-  assert.equal(said({ compare: true, count: 8, list: 4, tos: 8, cm: true, sizes: [8192] }), "");
-  assert.match(
-    said({ tests: ["send-lat", "rpc-rate"], compare: true }),
-    /^--compare is ignored for rpc-rate:/,
-  );
-  assert.match(said({ count: 10, list: 4 }), /^--count 10 is rounded up to whole lists: 12$/);
-  assert.match(said({ tests: ["register"], tos: 8, cm: true }), /--tos is ignored.*\n--cm is ignored/);
-  assert.match(said({ transport: "ud", sizes: [1024, 2048] }), /above 1024 bytes are left out/);
-
-  const station = { options: { gidIndex: 1 }, card: {}, machine: {} };
-  assert.deepEqual([...unheededCard(station, jobsOf({}))], []);
-  assert.match(String([...unheededCard(station, jobsOf({ tests: ["socket-lat"] }))]), /only an address/);
-  const inline = (
-    size,
-  ) => [...unheededInline({ inline: 200 }, { test: "send-lat", size, settings: { inline: 48 } })];
-  assert.deepEqual([48, 49, 201].map((size) => inline(size).length), [0, 1, 0]);
 });

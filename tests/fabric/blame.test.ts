@@ -6,11 +6,11 @@ import fc from "fast-check";
 import { findRails } from "../../tools/fabric/rails.ts";
 import { allRounds, countRounds, packRounds } from "../../tools/fabric/schedule.ts";
 import { accused } from "./guests.ts";
-import { madeUpCard, surveyMadeUp, type Wire } from "./made-up.ts";
+import { type LinkFaults, madeUpCard, surveyMadeUp } from "./made-up.ts";
 
 const SEEDED = { seed: 16, numRuns: 40 };
 const range = (length: number) => Array.from({ length }, (_, i) => i);
-const FAULTS: [string, Wire][] = [
+const FAULTS: [string, LinkFaults][] = [
   ["loss", { loss: 0.02 }],
   ["mtu", { fullLoss: 1 }],
   ["unreachable", { dead: true }],

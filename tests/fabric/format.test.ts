@@ -1,14 +1,16 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { Decoder, encode, LIMITS } from "../../tools/fabric/format.ts";
-import { FormatError } from "../../tools/common/json-lines.ts";
+import { checkMessage, LIMITS } from "../../tools/fabric/format.ts";
+import { JsonLines } from "../../tools/common/json-lines.ts";
+import { FormatError } from "../../util/options.ts";
 import { madeUpRank } from "./made-up.ts";
 
 const SEEDED = { seed: 16, numRuns: 200 };
+const encode = (message) => `${JSON.stringify(message)}\n`;
 const decode = (...pieces: string[]) => {
-  const decoder = new Decoder();
-  return pieces.flatMap((piece) => [...decoder.push(piece)]);
+  const decoder = new JsonLines(10_000);
+  return pieces.flatMap((piece) => [...decoder.push(piece)]).map(checkMessage);
 };
 
 const { hello, answer } = madeUpRank(1, { size: 2 });
@@ -33,13 +35,12 @@ const messages = fc.oneof(
       type: "counted",
       counters: [{ card: 0, name, value: String(value), saturated: value === 0n }],
     })),
-  fc.option(words).map((error) => ({ type: "end", error })),
 );
 
-test("version 1 is as the manual has it", () => {
+test("a hello is as the manual has it", () => {
   assert.equal(
     encode(hello),
-    '{"type":"hello","version":1,"rank":1,"size":2,"hostname":"node0001","findings":[],' +
+    '{"type":"hello","rank":1,"size":2,"hostname":"node0001","findings":[],' +
       '"cards":[{"device":"mlx5_0","port":1,"mtu":4096,"subnet":"10.0.0.0"}]}\n',
   );
   assert.deepEqual(decode('{"type":"closed","small":1,"full":2,"later":3}\n'), [{
@@ -85,13 +86,11 @@ test("any value in any field is refused, or gives a message that can be printed 
 
 test("what is past a limit is refused with the cause", () => {
   const refused = (message, cause) => assert.throws(() => decode(`${JSON.stringify(message)}\n`), cause);
-  refused({ type: "hello", version: 2 }, /speaks version 2 of the protocol, not 1. Install the same/);
-  refused({ ...hello, cards: Array(LIMITS.cards + 1).fill(hello.cards[0]) }, /"cards" is not valid/);
-  refused({ ...hello, size: LIMITS.ranks + 1 }, /"size"/);
-  refused({ ...open, count: LIMITS.count + 1 }, /"count"/);
-  refused({ ...open, duration: LIMITS.duration + 1 }, /"duration"/);
-  refused({ type: "constructor" }, /does not speak/);
-  assert.throws(() => decode("GET / HTTP/1.1\r\n"), /does not speak/);
-  assert.throws(() => decode(" ".repeat(LIMITS.line), " "), /more than 262144 characters/);
-  assert.equal(decode(encode({ ...hello, hostname: "x".repeat(9999) }))[0].hostname.length, 255);
+  refused({ ...hello, cards: Array(LIMITS.cards + 1).fill(hello.cards[0]) }, /cards has 33 items/);
+  refused({ ...hello, size: LIMITS.ranks + 1 }, /size must/);
+  refused({ ...open, count: LIMITS.count + 1 }, /count must/);
+  refused({ ...open, duration: LIMITS.duration + 1 }, /duration must/);
+  refused({ type: "constructor" }, /no known type/);
+  assert.throws(() => decode(" ".repeat(10_000), " "), /more than 10000 characters/);
+  assert.equal(decode(encode({ ...hello, hostname: "x".repeat(999) }))[0].hostname.length, 255);
 });

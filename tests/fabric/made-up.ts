@@ -5,7 +5,7 @@ import { type Member, survey } from "../../tools/fabric/survey.ts";
 import { findSuspects } from "../../tools/fabric/suspects.ts";
 
 /** What is wrong with a link. `speed` and `delay` are factors. */
-export interface Wire {
+export interface LinkFaults {
   loss?: number;
   fullLoss?: number;
   speed?: number;
@@ -16,7 +16,7 @@ export interface Wire {
 export interface Cluster {
   size: number;
   /** Called anew for each measurement. */
-  wire?(from: number, to: number, card: number): Wire | false | undefined;
+  wire?(from: number, to: number, card: number): LinkFaults | false | undefined;
   /** Changes to a rank's first message. */
   hello?(rank: number): object | false | undefined;
   counters?(rank: number): object[];
@@ -29,7 +29,7 @@ export function madeUpCard(index: number, mtu = 4096) {
 /** A rank's first message, and its answer to each request. */
 export function madeUpRank(rank: number, { size, wire, hello, counters }: Cluster) {
   const hostname = `node${String(rank).padStart(4, "0")}`;
-  const first = { type: "hello", version: 1, rank, size, hostname, findings: [], cards: [madeUpCard(0)] };
+  const first = { type: "hello", rank, size, hostname, findings: [], cards: [madeUpCard(0)] };
   const reliable = {
     version: 1,
     lid: 0,

@@ -38,7 +38,7 @@ test("names stay text in all three", async () => {
   assert.equal(json.ranks[1].hostname, clean);
   assert.ok(table.includes(`  ${clean} (rank 1) `));
   for (const text of [table, svg]) assert.doesNotMatch(text, /[^\P{C}\n]/u);
-  assert.deepEqual(new Set(svg.match(/(?<=<)\w+/g)), new Set(["svg", "rect", "text", "g", "path"]));
+  assert.deepEqual(new Set(svg.match(/(?<=<)\w+/g)), new Set(["svg", "title", "rect", "text", "g", "path"]));
   assert.doesNotMatch(svg, /&(?!#\d+;)/);
 });
 

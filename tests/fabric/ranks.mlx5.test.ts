@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -40,8 +40,9 @@ async function job(size: number, timeout = 30_000) {
   };
 }
 
-const helloOf = (rank, size, changes = {}) =>
-  `${JSON.stringify({ ...madeUpRank(rank, { size }).hello, ...changes })}\n`;
+const helloOf = (rank, size, version = 2) =>
+  [{ protocol: "rdmakit fabric", version, challenge: "0".repeat(32) }, madeUpRank(rank, { size }).hello]
+    .map((message) => `${JSON.stringify(message)}\n`).join("");
 
 test("the command measures every link, and a rank without RDMA reports its doctor's findings", async () => {
   const ranks = await job(4), file = join(mkdtempSync(join(tmpdir(), "fabric-")), "map.svg");
@@ -75,17 +76,29 @@ test("ranks that never come, fall silent or answer wrongly are named, and strang
     `${helloOf(3, 5)}{"type":"connected"}\n`,
     helloOf(0, 5),
     helloOf(4, 9),
-    helloOf(4, 5, { version: 2 }),
+    helloOf(4, 5, 3),
     "GET / HTTP/1.1\r\n",
     "",
   ].map(ranks.say));
-  [/both claim to be rank 0/, /its own --port/, /speaks version 2/, /does not speak/]
+  [/both claim to be rank 0/, /its own --port/, /speaks version 3, and not version 2/, /does not speak/]
     .forEach((refusal, i) => assert.match(said[2 + i], refusal));
   const survey = await leading, suspects = findSuspects(survey).filter(({ kind }) => kind !== "slow");
   await following;
   assert.deepEqual(accused({ suspects }), ["2 died host", "3 died host", "4 missing host"]);
   assert.match(suspects[0].reason + suspects[1].reason, /silent for 1 s.*out of turn/);
   assert.equal(survey.rails[0].links.length, 2);
+});
+
+test("with a secret, only the ranks that know it take part", async () => {
+  const ranks = await job(2), leading = ranks.lead({ secret: "right" });
+  for (const secret of ["wrong", undefined]) {
+    await assert.rejects(ranks.follow(1, { secret }), { code: "EACCES" });
+  }
+  const file = join(mkdtempSync(join(tmpdir(), "fabric-")), "secret");
+  writeFileSync(file, "right\r\n");
+  await using second = ranks.start(1, "--secret-file", file);
+  assert.equal((await leading).rails[0].links.length, 2);
+  assert.equal((await second.finished).code, 0);
 });
 
 test("a rank that is killed in the middle is the only suspect", async () => {
@@ -115,11 +128,11 @@ test("a rank gives up on a rank 0 that never comes, falls silent or dies, but wa
   await Promise.all([
     assert.rejects(
       absent.follow(1),
-      /did not find rank 0 at 127.0.0.1 port \d+ in 1 s \(ECONNREFUSED\).*--first-host/,
+      /did not find rank 0 in 1 s. Cannot reach 127.0.0.1 port \d+: ECONNREFUSED.*--first-host/,
     ),
     assert.rejects(silent.follow(1), /rank 0 at 127.0.0.1 was silent for 1 s/),
     assert.rejects(dead.follow(1), /rank 0 at 127.0.0.1 closed the connection/),
-    assert.rejects(silent.lead(), /in use. Give every rank another --port/),
+    assert.rejects(silent.lead(), /in use. Choose another with --port/),
     waiting.lead({ timeout: 1900 }),
     waiting.follow(1),
   ]).finally(() => servers.forEach((server) => server.close()));

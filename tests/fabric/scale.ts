@@ -4,9 +4,10 @@
 import { readFileSync } from "node:fs";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { connect } from "node:net";
 import process from "node:process";
-import { Decoder } from "../../tools/fabric/format.ts";
+import { ControlChannel } from "../../tools/common/control-channel.ts";
+import { dial } from "../../tools/common/tcp.ts";
+import { checkMessage, PROTOCOL } from "../../tools/fabric/format.ts";
 import { scriptCommand, until } from "../support/process.ts";
 import { freePort, isListening } from "../support/stock_peers.ts";
 import { type Cluster, madeUpCard, madeUpRank } from "./made-up.ts";
@@ -27,16 +28,15 @@ const place = ["--rank", "0", "--size", String(size), "--first-host", `127.0.0.1
 const [program, ...args] = scriptCommand("cli/main.ts", ["fabric", ...place, ...process.argv.slice(3)]);
 const start = performance.now(), first = spawn(program, args, { stdio: "inherit" });
 await until(() => isListening(port), "rank 0");
-for (let rank = 1; rank < size; rank++) {
-  const { hello, answer } = madeUpRank(rank, cluster), decoder = new Decoder();
-  const socket = connect(port, "127.0.0.1").setNoDelay(true).setEncoding("utf8");
-  socket.write(`${JSON.stringify(hello)}\n`);
-  socket.on("data", (piece: string) => {
-    for (const request of decoder.push(piece)) {
-      if (request.type !== "end") socket.write(`${JSON.stringify(answer(request))}\n`);
-    }
-  });
+async function play(rank: number) {
+  const { hello, answer } = madeUpRank(rank, cluster);
+  const socket = await dial({ hostname: "127.0.0.1", port });
+  const channel = new ControlChannel(socket, { protocol: PROTOCOL, timeout: 60_000, quiet: true });
+  await channel.greet("client");
+  channel.send(hello);
+  for (let request; (request = await channel.receive(checkMessage));) channel.send(answer(request));
 }
+for (let rank = 1; rank < size; rank++) play(rank);
 
 let peak = 0, ticks = 0;
 const timer = setInterval(() => {

@@ -1,9 +1,9 @@
 // Runs the benchmark in the test's own process.
-import type { Result, RunOptions, Session } from "../../bench/mod.ts";
+import type { BenchSession, Result, RunOptions } from "../../bench/mod.ts";
 import { serve, type ServeOptions } from "../../bench/server.ts";
 
 /** The results of a short, verified run. */
-export function measure(session: Session, options: RunOptions): Promise<Result[]> {
+export function measure(session: BenchSession, options: RunOptions): Promise<Result[]> {
   return Array.fromAsync(session.run({ warmUp: 0, count: 8, verify: true, ...options }));
 }
 

@@ -1,7 +1,7 @@
 // Runs `rdmakit bench --perftest` in the test's own process, against the command that it prints.
 import assert from "node:assert/strict";
 import { test as it } from "node:test";
-import { type PerftestOptions, PerftestSession, type Result } from "../../bench/mod.ts";
+import { type PerftestOptions, PerftestSession, type Result, SWEEP } from "../../bench/mod.ts";
 import type { Role } from "../../bench/slots.ts";
 import { address, deviceName } from "./environment.ts";
 import type { Child } from "./process.ts";
@@ -9,7 +9,7 @@ import { freePort, stock } from "./stock_peers.ts";
 
 const COUNT = 20;
 
-export const SWEEP = Array.from({ length: 23 }, (_, i) => 2 << i);
+export { SWEEP };
 
 /** `role` is ours. `edit` stands for a user who types something else than what was printed. */
 export async function meet(role: Role, options: PerftestOptions, edit = (command: string) => command) {
@@ -87,5 +87,6 @@ export function testBothRoles(names: RegExp, options: PerftestOptions): void {
 
 /** Runs one of our ends with no stock program, and resolves to its results. */
 export function runOurs(options: PerftestOptions): Promise<Result[]> {
-  return Array.fromAsync(new PerftestSession({ warmUp: 0, count: 5, bind: "127.0.0.1", ...options }).run());
+  const bind = options.hostname === undefined ? "127.0.0.1" : undefined;
+  return Array.fromAsync(new PerftestSession({ warmUp: 0, count: 5, bind, ...options }).run());
 }

@@ -1,5 +1,4 @@
-/** @internal A peer has broken the format. The message follows the peer's name. */
-export class FormatError extends Error {}
+import { FormatError } from "../../util/options.ts";
 
 function parse(line: string): unknown {
   try {
@@ -9,7 +8,7 @@ function parse(line: string): unknown {
   }
 }
 
-/** @internal Finds one JSON value a line in text that arrives in pieces. Empty lines are signs of life, and give none. */
+/** Finds one JSON value a line in text that arrives in pieces. Empty lines are signs of life, and give none. */
 export class JsonLines {
   /** The line that has not ended yet. */
   partial = "";

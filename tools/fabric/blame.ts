@@ -1,5 +1,5 @@
 // From bad links to their causes. A bad host spoils a link of every peer, so the blame goes to the common end.
-import { type Link, type Links, quantile } from "./links.ts";
+import { type LinkResult, type Links, quantile } from "./links.ts";
 
 /** In the order in which they explain each other: a host that loses packets is slow too, and may seem unreachable. */
 const FAULTS = ["mtu", "loss", "unreachable", "slow"] as const;
@@ -45,7 +45,7 @@ export function normOf(links: Links): Norm {
 }
 
 /** The fault that a link has, or may yet turn out to have. */
-function faultOf(link: Link, norm: Norm): Fault | undefined {
+function faultOf(link: LinkResult, norm: Norm): Fault | undefined {
   const { sent, lostSmall, lostFull, lossy, failed, attempts, latency, bandwidth } = link;
   if (sent > 0 && lostFull === sent && lostSmall < sent / 2) return "mtu";
   if (sent > 0 && lostSmall + lostFull === 2 * sent) return "unreachable";
@@ -55,7 +55,7 @@ function faultOf(link: Link, norm: Norm): Fault | undefined {
 }
 
 /** Whether a link's fault needs no further attempt. */
-export function isConfirmed({ lossy, attempts }: Link, fault: Fault): boolean {
+export function isConfirmed({ lossy, attempts }: LinkResult, fault: Fault): boolean {
   return fault === "loss" ? lossy >= 2 : attempts >= (fault === "slow" ? SLOW_ATTEMPTS : 3);
 }
 
@@ -68,7 +68,7 @@ interface Side {
 }
 
 /** One run of the blame, which takes the faults in turn and remembers the hosts and pairs that are accounted for. */
-class Inquiry {
+class CauseFinder {
   readonly causes: Cause[] = [];
   readonly #links: Links;
   readonly #norm: Norm;
@@ -139,7 +139,7 @@ class Inquiry {
     return hosts;
   }
 
-  #isExplained({ from, to }: Link, index: number): boolean {
+  #isExplained({ from, to }: LinkResult, index: number): boolean {
     return this.#hosts.has(from) || this.#hosts.has(to) || this.#pairs.has(index >> 1);
   }
 
@@ -155,11 +155,11 @@ class Inquiry {
  * an `oddMtu` are not called slow as well.
  */
 export function blame(links: Links, known: { gone: number[]; oddMtu: number[] }): Cause[] {
-  const inquiry = new Inquiry(links);
-  inquiry.excuse(known.gone);
+  const finder = new CauseFinder(links);
+  finder.excuse(known.gone);
   for (const fault of FAULTS) {
-    if (fault === "slow") inquiry.excuse(known.oddMtu);
-    inquiry.examine(fault);
+    if (fault === "slow") finder.excuse(known.oddMtu);
+    finder.examine(fault);
   }
-  return inquiry.causes;
+  return finder.causes;
 }

@@ -25,7 +25,8 @@ export class DatagramProbe implements Disposable {
     const { device } = pd, { port, gidIndex } = route, receiveDepth = Math.max(1, 2 * count);
     this.#count = count;
     this.#route = route;
-    const region = this.#region = pd.allocate(2 * MAX_MTU + ROUTING_HEADER_LENGTH);
+    const region = pd.allocate(2 * MAX_MTU + ROUTING_HEADER_LENGTH);
+    this.#region = region;
     using stack = new DisposableStack();
     this.qp = pd.createQueuePair({
       type: "ud",

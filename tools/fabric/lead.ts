@@ -1,11 +1,7 @@
 // Rank 0: it waits for the others on a TCP port, runs the survey, and sends them home.
-import { once } from "node:events";
-import { createServer, type Socket } from "node:net";
-import { clearTimeout, setInterval, setTimeout } from "node:timers";
 import { onAbort } from "../../util/abort.ts";
-import { RdmaError } from "../../util/error.ts";
-import { Channel, STOPPED } from "./channel.ts";
-import type { Message } from "./format.ts";
+import { type ControlChannel, listenForPeers, STOPPED } from "../common/control-channel.ts";
+import { checkMessage, type Message, PROTOCOL } from "./format.ts";
 import { Station, type StationOptions } from "./station.ts";
 import { type Member, type Survey, survey, type SurveyOptions } from "./survey.ts";
 
@@ -16,75 +12,41 @@ export interface LeadOptions extends StationOptions, SurveyOptions {
   port: number;
 }
 
-/** The connections that may be open beyond one for each rank. */
-const SPARE_CONNECTIONS = 64;
-
 /** The ranks that have come. */
-class Gathering implements Disposable {
+class Ranks {
   readonly members: (Member | undefined)[];
-  /** Why the ranks are sent home, unless the survey ends well. */
-  failure: string | null = "Rank 0 has stopped";
+  /** Once it is set, no more are admitted. */
+  begun = false;
   readonly #options: LeadOptions;
-  readonly #server = createServer((socket) => void this.#admit(socket));
-  readonly #channels = new Set<Channel>();
+  readonly #channels: ControlChannel[] = [];
   readonly #allCame = Promise.withResolvers<void>();
-  #count = 1;
-  #begun = false;
 
   constructor(options: LeadOptions) {
     this.#options = options;
     this.members = Array.from({ length: options.size }, () => undefined);
   }
 
-  async listen(): Promise<void> {
-    const { bind: host, port, size } = this.#options;
-    await once(this.#server.listen({ host, port, backlog: size + SPARE_CONNECTIONS }), "listening").catch(
-      (cause: Error & { code: string }) => {
-        const remedy = cause.code === "EADDRINUSE"
-          ? "it is in use. Give every rank another --port, and only one of them rank 0"
-          : cause.message;
-        const message = `Rank 0 cannot listen on TCP port ${port}: ${remedy}`;
-        throw new RdmaError(message, { code: cause.code, operation: "listen", cause });
-      },
-    );
-    this.#server.on("error", ({ message }) => this.#options.onProgress(`Cannot take a rank in: ${message}`));
-  }
-
   /** Waits until all have come, or the time is up. */
   async wait(): Promise<void> {
-    const { timeout, signal, size, onProgress } = this.#options, { promise, resolve } = this.#allCame;
-    const report = (): void => onProgress(`Waiting for ranks: ${this.#count} of ${size} have come`);
+    const { timeout, signal, size, onProgress } = this.#options;
+    const { promise, resolve } = this.#allCame;
+    const report = (): void =>
+      onProgress(`Waiting for ranks: ${this.#channels.length + 1} of ${size} have come`);
     const timers = [setTimeout(resolve, timeout), setInterval(report, 1000)];
-    const unlisten = onAbort(signal, () => resolve());
-    await promise;
-    unlisten();
+    await promise.finally(onAbort(signal, () => resolve()));
     timers.forEach((timer) => clearTimeout(timer));
-    this.#begun = true;
+    this.begun = true;
     signal.throwIfAborted();
   }
 
-  /** Cuts every rank off, which ends the questions that are open. */
-  abandon(): void {
-    for (const channel of this.#channels) channel.dismiss("Rank 0 was stopped");
+  /** Sends every rank home, which ends the questions that are open. */
+  dismiss(error: string | null): void {
+    for (const channel of this.#channels) channel.dismiss(error);
   }
 
-  [Symbol.dispose](): void {
-    this.#server.close();
-    for (const channel of this.#channels) channel.dismiss(this.failure);
-  }
-
-  async #admit(socket: Socket): Promise<void> {
+  admit(channel: ControlChannel, hello: Message): void {
     const { timeout, size, duration, signal, onProgress } = this.#options;
-    if (this.#channels.size >= size + SPARE_CONNECTIONS) return void socket.destroy();
-    const channel = new Channel(socket, { timeout, leads: true }), from = socket.remoteAddress;
-    this.#channels.add(channel);
-    socket.on("close", () => this.#channels.delete(channel));
-    const hello = await channel.receive(timeout);
-    if (hello?.type !== "hello") {
-      channel.dismiss("A rank must begin with hello");
-      if (!this.#begun) onProgress(`Ignored ${from}, which ${hello ? "spoke out of turn" : channel.ending}`);
-      return;
-    }
+    if (hello.type !== "hello") return channel.dismiss("A rank must begin with hello");
     const refusal = this.#refusal(hello);
     if (refusal !== undefined) {
       onProgress(`Refused ${hello.hostname}: ${refusal}`);
@@ -98,11 +60,11 @@ class Gathering implements Disposable {
       },
       ask(request): Promise<Message | null> {
         channel.send(request);
-        return channel.receive(timeout + 2 * duration);
+        return channel.receive(checkMessage, timeout + 2 * duration);
       },
       drop: (reason) => channel.close(reason),
     };
-    if (++this.#count === size) this.#allCame.resolve();
+    if (this.#channels.push(channel) === size - 1) this.#allCame.resolve();
   }
 
   #refusal({ rank, size }: Message<"hello">): string | undefined {
@@ -111,25 +73,33 @@ class Gathering implements Disposable {
       return `Rank ${rank} of ${size} does not belong to this job of ${ours}. Give each job its own --port`;
     }
     if (rank === 0 || this.members[rank] !== undefined) return `Two processes both claim to be rank ${rank}`;
-    if (this.#begun) return `Rank ${rank} came after the check had begun. Allow more time with --timeout`;
+    if (this.begun) return `Rank ${rank} came after the check had begun. Allow more time with --timeout`;
   }
 }
 
 /** Runs the check as rank 0. A signal that comes once it has begun ends it early, with what has been found. */
 export async function lead(options: LeadOptions): Promise<Survey> {
-  using gathering = new Gathering(options);
+  const ranks = new Ranks(options);
+  using _listener = await listenForPeers({
+    ...options,
+    protocol: PROTOCOL,
+    hostname: options.bind,
+    peers: options.size,
+    readHello: checkMessage,
+    onPeer: (channel, hello) => ranks.admit(channel, hello),
+    onStatus: (text) => ranks.begun || options.onProgress(text),
+  });
   try {
-    await gathering.listen();
     using station = await Station.open(options);
     const { hello } = station;
-    gathering.members[0] = { hello, gone: undefined, ask: (request) => station.answer(request), drop() {} };
-    await gathering.wait();
-    const unlisten = onAbort(options.signal, () => gathering.abandon());
-    const result = await survey(gathering.members, options).finally(unlisten);
-    gathering.failure = null;
+    ranks.members[0] = { hello, gone: undefined, ask: (request) => station.answer(request), drop() {} };
+    await ranks.wait();
+    const unlisten = onAbort(options.signal, () => ranks.dismiss("Rank 0 was stopped"));
+    const result = await survey(ranks.members, options).finally(unlisten);
+    ranks.dismiss(null);
     return result;
   } catch (error) {
-    gathering.failure = `Rank 0 has stopped: ${(error as Error).message}`;
+    ranks.dismiss(`Rank 0 has stopped: ${(error as Error).message}`);
     throw error;
   }
 }

@@ -17,7 +17,7 @@ export interface Sample {
 }
 
 /** All the measurements of one direction: counts are summed, figures are the best, and the error is the last. */
-export interface Link extends Sample {
+export interface LinkResult extends Sample {
   from: number;
   to: number;
   attempts: number;
@@ -46,7 +46,7 @@ export class Links {
     return this.length - 2;
   }
 
-  at(index: number): Link {
+  at(index: number): LinkResult {
     const row = this.#chunks[Math.floor(index / LINKS_PER_CHUNK)], at = index % LINKS_PER_CHUNK * FIELDS;
     return {
       from: row[at],
@@ -82,12 +82,12 @@ export class Links {
     ]);
   }
 
-  *[Symbol.iterator](): Generator<Link> {
+  *[Symbol.iterator](): Generator<LinkResult> {
     for (let index = 0; index < this.length; index++) yield this.at(index);
   }
 
   /** The values of one figure in rising order, without the links that lack it. */
-  sorted(figure: (link: Link) => number | null): Float32Array {
+  sorted(figure: (link: LinkResult) => number | null): Float32Array {
     const values = new Float32Array(this.length);
     let count = 0;
     for (const link of this) {
@@ -118,7 +118,7 @@ export function rounded(value: number, digits: number = 3): number {
 }
 
 /** The datagrams that some links carried, of both sizes. */
-export function totalLoss(links: Iterable<Link>): { sent: number; lost: number } {
+export function totalLoss(links: Iterable<LinkResult>): { sent: number; lost: number } {
   const total = { sent: 0, lost: 0 };
   for (const { sent, lostSmall, lostFull } of links) {
     total.sent += 2 * sent;

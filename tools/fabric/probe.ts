@@ -53,11 +53,13 @@ export class Probe implements Disposable {
   #peer: { connection: Connection; address: ProbeAddress } | undefined;
 
   constructor(origin: Origin, { count, duration, listen: listens }: Message<"open">) {
-    const { device, port, hostname, gidIndex, tos } = this.#origin = origin;
+    const { device, port, hostname, gidIndex, tos } = origin;
+    this.#origin = origin;
     this.#duration = duration;
     using stack = new DisposableStack();
-    const pd = this.#pd = stack.use(device.createProtectionDomain());
-    this.#region = pd.allocate(ECHO + BLOCK, { remoteRead: true, remoteWrite: true });
+    const pd = stack.use(device.createProtectionDomain());
+    this.#pd = pd;
+    this.#region = pd.allocate(ECHO + BLOCK, { remoteRead: true, remoteWrite: true, readTarget: true });
     if (pattern[0] === 0) fill(pattern);
     this.#region.bytes.set(pattern);
     this.address = {
@@ -110,7 +112,9 @@ export class Probe implements Disposable {
     // Closing ends every wait, at less cost to the times than a signal on each request.
     this.#stack.defer(onAbort(signal, () => connection.close()));
 
-    await attempt(async () => result.latency = await this.#latency(() => write(8)));
+    await attempt(async () => {
+      result.latency = await this.#latency(() => write(8));
+    });
     await attempt(async () => {
       if (this.#byHand === undefined || address.queuePairs === null) return;
       // A write is answered once the datagrams before it are through, so none is lost to a queue that we filled.
@@ -167,8 +171,10 @@ export class Probe implements Disposable {
     let writes = 1, times: number[] = [];
     while (times.length < 3 || performance.now() < until) {
       const elapsed = await time(() => Promise.all(Array.from({ length: writes }, write)));
-      if (elapsed < enough / 2 && performance.now() < until) [writes, times] = [2 * writes, []];
-      else times.push(elapsed);
+      if (elapsed < enough / 2 && performance.now() < until) {
+        writes *= 2;
+        times = [];
+      } else times.push(elapsed);
     }
     const [best] = times.sort((a, b) => a - b);
     return {

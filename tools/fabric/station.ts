@@ -7,7 +7,7 @@ import { type Device, openDevice } from "../../verbs/device/device.ts";
 import { isErrorCounter, readCounters } from "../../diagnostics/counters.ts";
 import { describeDevices } from "../../diagnostics/devices.ts";
 import { diagnose, type HostDiagnosis } from "../../diagnostics/diagnose.ts";
-import { type Card, checkMessage, LIMITS, type Message, type Request, VERSION } from "./format.ts";
+import { type Card, checkMessage, LIMITS, type Message, type Request } from "./format.ts";
 import { Probe } from "./probe.ts";
 
 /** A rank's own settings. */
@@ -22,6 +22,7 @@ export interface StationOptions {
   tos?: number;
   /** The milliseconds for which a rank waits for another. */
   timeout: number;
+  secret?: string;
   signal: AbortSignal;
 }
 
@@ -74,9 +75,11 @@ export class Station implements Disposable {
   }
 
   private constructor(diagnosis: HostDiagnosis, options: StationOptions) {
-    const { rank, size } = this.#options = options;
-    const cards = this.#cards = diagnosis.ok ? findCards(options) : [], findings = faultsOf(diagnosis);
-    const hello = { type: "hello", version: VERSION, rank, size, hostname: hostname(), findings, cards };
+    const { rank, size } = options;
+    const cards = diagnosis.ok ? findCards(options) : [], findings = faultsOf(diagnosis);
+    this.#options = options;
+    this.#cards = cards;
+    const hello = { type: "hello", rank, size, hostname: hostname(), findings, cards };
     this.hello = checkMessage(hello) as Message<"hello">;
   }
 
@@ -102,7 +105,8 @@ export class Station implements Disposable {
       using last = this.#probe;
       this.#probe = undefined;
       if (request.type === "close") return { type: "closed", small: 0, full: 0, ...last?.arrived() };
-      return { type: "opened", address: (this.#probe = this.#open(request)).address };
+      this.#probe = this.#open(request);
+      return { type: "opened", address: this.#probe.address };
     }
     if (this.#probe === undefined) throw new Error(`Rank 0 sent "${request.type}" before "open"`);
     if (request.type === "measure") return await this.#probe.measure(signal);

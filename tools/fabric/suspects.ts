@@ -1,6 +1,6 @@
 // Puts what a survey found into words.
 import type { Cause, Fault } from "./blame.ts";
-import { type Link, quantile, rounded, totalLoss } from "./links.ts";
+import { type LinkResult, quantile, rounded, totalLoss } from "./links.ts";
 import type { RailResult, RankResult, Survey } from "./survey.ts";
 
 /** A rank that an operator should look at. */
@@ -31,7 +31,7 @@ function ofRank(result: RankResult | undefined, rank: number): Suspect[] {
   return suspect("broken", `has no working RDMA: ${errors[0]?.message ?? "no port is active"}`);
 }
 
-function describeSlowness(links: Link[], { norm }: RailResult): string {
+function describeSlowness(links: LinkResult[], { norm }: RailResult): string {
   const parts: string[] = [];
   const middle = (values: number[]): number => rounded(quantile(values.sort((a, b) => a - b), 0.5));
   const rates = links.map(({ bandwidth }) => bandwidth ?? NaN).filter((rate) => rate < norm.minBandwidth);
@@ -42,7 +42,7 @@ function describeSlowness(links: Link[], { norm }: RailResult): string {
 }
 
 /** What is wrong. `way` is such as "to 3 peers". */
-function describeFault(fault: Fault, links: Link[], way: string, rail: RailResult): string {
+function describeFault(fault: Fault, links: LinkResult[], way: string, rail: RailResult): string {
   const { sent, lost } = totalLoss(links);
   switch (fault) {
     case "loss":
