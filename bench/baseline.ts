@@ -42,7 +42,8 @@ export async function runBaseline(
   job: Job,
   { expected, ...run }: ToolRun & { expected: number },
 ): Promise<Baseline> {
-  const { tool } = TESTS[job.test], timeout = 30_000 + 20 * expected;
+  const { tool } = TESTS[job.test];
+  const timeout = 30_000 + 20 * expected;
   const target = tool === "rstream" || job.cm ? server.machine.address ?? host : host;
   for (let attempt = 1;; attempt++) {
     const port = await server.startTool(run);
@@ -50,7 +51,8 @@ export async function runBaseline(
     const ending = await runClient(command, timeout, signal);
     const output = String(ending.stdout);
     const complaint = complaintOf(ending);
-    const serverComplaint = await server.stopTool(), value = readFigure(job, output);
+    const serverComplaint = await server.stopTool();
+    const value = readFigure(job, output);
     if (value !== undefined) {
       return { value, command: command.join(" "), note: inlineMismatch(job, run, output) };
     }

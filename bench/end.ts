@@ -86,14 +86,16 @@ export class End {
   touched(): boolean {
     const { buffer, byteOffset } = this.#trial.bytes();
     const word = new BigInt64Array(buffer, byteOffset + this.#setting.slots.incoming(0, 0), 1);
-    const found = Atomics.load(word, 0), touched = found !== this.#sentinel;
+    const found = Atomics.load(word, 0);
+    const touched = found !== this.#sentinel;
     if (touched || found === 0n) this.#sentinel = Atomics.store(word, 0, found ^ SCRAMBLE);
     return touched;
   }
 
   /** Does all that a batch needs before the clock starts. */
   prepare(count: number): void {
-    const { job, role, stock, slots } = this.#setting, { kind, verb, trips } = TESTS[job.test];
+    const { job, role, stock, slots } = this.#setting;
+    const { kind, verb, trips } = TESTS[job.test];
     this.#span = { first: this.#span.first + this.#span.count, count };
     // Filling it now keeps page faults out of the samples.
     if (kind === "latency" && (role === "client" || (stock !== undefined && trips === 2))) {
@@ -103,7 +105,9 @@ export class End {
   }
 
   async run(): Promise<Tally> {
-    const { job, role, stock, watchdog } = this.#setting, stamps = this.#stamps, { count } = this.#span;
+    const { job, role, stock, watchdog } = this.#setting;
+    const stamps = this.#stamps;
+    const { count } = this.#span;
     watchdog.reset();
     if (role === "client") watchdog.meet(job.workers);
     const start = performance.now();
@@ -123,14 +127,17 @@ export class End {
 
   /** Checks what the last batch brought to this end, and resolves to the number of bytes. */
   async verify(): Promise<number> {
-    const { job, role, slots } = this.#setting, { verb, trips } = TESTS[job.test], span = this.#span;
+    const { job, role, slots } = this.#setting;
+    const { verb, trips } = TESTS[job.test];
+    const span = this.#span;
     const fetches = verb === "read" || verb === "atomic";
     if (trips === 1 && fetches !== (role === "client")) return 0;
     const bytes = this.#trial.bytes();
     if (verb === "atomic") return slots.checkSums(bytes, span);
     if (job.test === "write-bw" && job.transport === "uc") await sleep(UNACKNOWLEDGED_MS);
     // The last byte of write-lat is the mark, which the loop has checked.
-    const marks = job.test === "write-lat" ? 1 : 0, sender = role === "client" ? "server" : "client";
+    const marks = job.test === "write-lat" ? 1 : 0;
+    const sender = role === "client" ? "server" : "client";
     return slots.check(bytes, sender, { ...span, length: job.size - marks }) + marks * span.count;
   }
 

@@ -55,7 +55,8 @@ const JOB = {
 export type Job = Checked<typeof JOB>;
 
 function findConflict(job: Job): string | undefined {
-  const { test, transport, depth, list, signalEvery } = job, { transports, takes, sizes } = TESTS[test];
+  const { test, transport, depth, list, signalEvery } = job;
+  const { transports, takes, sizes } = TESTS[test];
   if (takes.includes("sizes") ? job.size === 0 : job.size !== sizes[0]) {
     return `${test} cannot have ${job.size} bytes`;
   }
@@ -74,7 +75,8 @@ function findConflict(job: Job): string | undefined {
   if (list > 1 && list % signalEvery !== 0) {
     return `The list length, ${list}, must be a multiple of the signalling interval, ${signalEvery}`;
   }
-  const queuePairs = job.queuePairs * job.workers, memory = new Slots(job).length * job.workers;
+  const queuePairs = job.queuePairs * job.workers;
+  const memory = new Slots(job).length * job.workers;
   if (queuePairs > LIMITS.queuePairs) {
     return `${queuePairs} queue pairs in all are more than the limit of ${LIMITS.queuePairs}`;
   }

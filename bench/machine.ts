@@ -76,10 +76,12 @@ export function onSimulatedCard(): boolean {
 
 /** Chooses the card and looks around. `given` is as much of the options as came from the user. */
 export function survey(options: CardOptions, given: CardOptions = options): { machine: Machine; card: Card } {
-  const { bind } = options, owner = bind === undefined ? undefined : ownerOf(bind, options);
+  const { bind } = options;
+  const owner = bind === undefined ? undefined : ownerOf(bind, options);
   const { gidIndex = owner?.gid.type === "infiniband" ? undefined : owner?.gid.index } = options;
   using device = openDevice(options.device ?? owner?.device);
-  const port = device.port(options.ibPort ?? owner?.port), iwarp = device.transport === "iwarp";
+  const port = device.port(options.ibPort ?? owner?.port);
+  const iwarp = device.transport === "iwarp";
   if (port.state !== "active") {
     throw new Error(`Port ${port.number} of ${device.name} is not active. "rdmakit doctor" says why`);
   }

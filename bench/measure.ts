@@ -80,7 +80,8 @@ class Batches {
   /** Runs growing batches until the compilers have had their time and the rate is known. */
   async warmUp(milliseconds: number): Promise<void> {
     const step = Math.min(milliseconds / 4, BATCH_MS);
-    let spent = 0, rested = 0;
+    let spent = 0;
+    let rested = 0;
     for (let count = LEAST_COUNT; spent === 0 || spent < milliseconds;) {
       const start = performance.now();
       await this.#batch(count);
@@ -106,7 +107,8 @@ class Batches {
   }
 
   async #batch(wanted: number): Promise<Run> {
-    const { client, server, signal } = this.#pair, job = this.#job;
+    const { client, server, signal } = this.#pair;
+    const job = this.#job;
     const count = Math.min(this.whole(wanted), batchLimit(job, client.machine.iwarp));
     signal.throwIfAborted();
     await server.start(count);
@@ -139,9 +141,9 @@ export function resultOf(
   runs: Run[],
   { inline, baselines = [] }: { inline: number; baselines?: Baseline[][] },
 ): Result {
-  const { test, size, ...settings } = { ...job, inline },
-    { kind } = TESTS[test],
-    values = runs.map((run) => figureOf(job, run));
+  const { test, size, ...settings } = { ...job, inline };
+  const { kind } = TESTS[test];
+  const values = runs.map((run) => figureOf(job, run));
   const total = (field: "lost" | "verified"): number => runs.reduce((sum, run) => sum + run[field], 0);
   const [first, listed] = baselines.map((theirs): Comparison => {
     const baselineRuns = theirs.map(({ value }) => value);
@@ -173,7 +175,9 @@ export function resultOf(
 
 /** Measures one job. */
 export async function measure(pair: Pair, job: Job, pace: Pace): Promise<Result> {
-  const { client, server } = pair, test = TESTS[job.test], batches = new Batches(pair, job);
+  const { client, server } = pair;
+  const test = TESTS[job.test];
+  const batches = new Batches(pair, job);
   pace.onProgress("warming up");
   const [ours, theirs] = await Promise.all([client.open(job), server.open(job)]);
   await Promise.all([client.connect(theirs), server.connect(ours)]);
@@ -187,7 +191,8 @@ export async function measure(pair: Pair, job: Job, pace: Pace): Promise<Result>
   const runs: Run[] = [];
   const listed = job.test === "promise-rate" && job.depth > 1;
   const variants = pace.compare && test.tool !== undefined ? 1 + Number(listed) : 0;
-  let baselines = Array.from({ length: variants }, (): Baseline[] => []), baselineError: string | undefined;
+  let baselines = Array.from({ length: variants }, (): Baseline[] => []);
+  let baselineError: string | undefined;
   while (runs.length < pace.runs) {
     const label = `run ${runs.length + 1} of ${pace.runs}`;
     await untilQuiet(pace.warmUp);

@@ -60,7 +60,8 @@ function chooseTests({ tests, transport = "rc", events }: BenchOptions, common: 
 }
 
 function chooseSizes(name: string, { sizes, transport }: BenchOptions, { mtu }: Common): readonly number[] {
-  const test = TESTS[name], most = transport === "ud" ? mtu : Infinity;
+  const test = TESTS[name];
+  const most = transport === "ud" ? mtu : Infinity;
   if (sizes === undefined || !test.takes.includes("sizes")) {
     return test.sizes.map((size) => Math.min(size, most));
   }

@@ -33,7 +33,8 @@ function valueLabel(value: number): string {
 
 function sizeAxis(sizes: number[]): Axis {
   const log = (size: number): number => Math.log2(Math.max(1, size));
-  const low = log(sizes[0]), span = log(sizes[sizes.length - 1]) - low;
+  const low = log(sizes[0]);
+  const span = log(sizes[sizes.length - 1]) - low;
   const at = (size: number): number => span === 0 ? 0.5 : 0.04 + 0.92 * (log(size) - low) / span;
   const ticks = [sizes[0]];
   for (const size of sizes) if (at(size) - at(ticks[ticks.length - 1]) > 0.12) ticks.push(size);
@@ -42,9 +43,11 @@ function sizeAxis(sizes: number[]): Axis {
 
 /** Linear from zero, unless the values are too far apart for the small ones to show. */
 function valueAxis(values: number[]): Axis {
-  const least = Math.min(...values), most = Math.max(...values);
+  const least = Math.min(...values);
+  const most = Math.max(...values);
   if (most > 20 * least) {
-    const low = Math.floor(Math.log10(least)), span = Math.ceil(Math.log10(most)) - low;
+    const low = Math.floor(Math.log10(least));
+    const span = Math.ceil(Math.log10(most)) - low;
     const ticks = Array.from({ length: span + 1 }, (_, i) => 10 ** (low + i));
     return { ticks, at: (value) => (Math.log10(value) - low) / span };
   }
@@ -73,11 +76,12 @@ function series(points: [number, number][], { colour, dash, fill }: typeof OURS,
 }
 
 function panel(rows: Result[]): string {
-  const { test, unit, settings } = rows[0], compared = rows.filter(({ baseline }) => baseline !== null);
-  const left = PANEL.left,
-    right = PANEL.width - PANEL.right,
-    top = PANEL.top,
-    bottom = PANEL.height - PANEL.bottom;
+  const { test, unit, settings } = rows[0];
+  const compared = rows.filter(({ baseline }) => baseline !== null);
+  const left = PANEL.left;
+  const right = PANEL.width - PANEL.right;
+  const top = PANEL.top;
+  const bottom = PANEL.height - PANEL.bottom;
   const sizes = sizeAxis(rows.map(({ size }) => size));
   const values = valueAxis(rows.flatMap(({ value, baseline }) => [value, baseline ?? value]));
   const x = (size: number): number => left + sizes.at(size) * (right - left);
@@ -122,7 +126,8 @@ export function plot(report: Report): string {
   const tests = names.map((name) => results.filter(({ test }) => test === name));
   const groups = [...Map.groupBy(tests, (rows) => rows[0].unit).values()];
   const columns = Math.min(4, Math.max(2, ...groups.map((group) => group.length)));
-  const heading = caveat(report) ? 84 : 64, panels: string[] = [];
+  const heading = caveat(report) ? 84 : 64;
+  const panels: string[] = [];
   let cell = 0;
   for (const group of groups) {
     if (cell % columns + group.length > columns) cell = Math.ceil(cell / columns) * columns;
@@ -132,8 +137,8 @@ export function plot(report: Report): string {
       panels.push(element("g", { transform: `translate(${x} ${y})` }, panel(rows)));
     }
   }
-  const width = columns * PANEL.width + 2 * MARGIN,
-    height = heading + Math.ceil(cell / columns) * PANEL.height + MARGIN;
+  const width = columns * PANEL.width + 2 * MARGIN;
+  const height = heading + Math.ceil(cell / columns) * PANEL.height + MARGIN;
   const theirs = report.simulated ? "C, in two processes, between which the simulated card is slower" : "C";
   const key = legend(results.some(({ baseline }) => baseline !== null) ? theirs : undefined, heading - 10);
   return page(report, { width, height }, [key, ...panels]);

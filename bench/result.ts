@@ -68,7 +68,8 @@ export interface Report {
 /** A report that has no results yet. */
 export function emptyReport(here: Machine, far: Machine = here): Report {
   const { runtime, runtimeVersion, device } = here;
-  const emulated = here.emulated || far.emulated, simulated = here.simulated || far.simulated;
+  const emulated = here.emulated || far.emulated;
+  const simulated = here.simulated || far.simulated;
   return { version: 1, runtime, runtimeVersion, device, emulated, simulated, peer: undefined, results: [] };
 }
 

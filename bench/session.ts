@@ -54,14 +54,17 @@ export class BenchSession implements AsyncDisposable {
 
   /** A report that has no results yet. */
   report(): Report {
-    const far = this.#server.machine, { runtime, runtimeVersion, device } = far, host = this.#host;
+    const far = this.#server.machine;
+    const { runtime, runtimeVersion, device } = far;
+    const host = this.#host;
     const peer = host === undefined ? undefined : { host, runtime, runtimeVersion, device };
     return { ...emptyReport(this.#client.machine, far), peer };
   }
 
   /** Measures test after test. A failure names its test. */
   async *run(options: RunOptions = {}): AsyncGenerator<Result> {
-    const client = this.#client, server = this.#server;
+    const client = this.#client;
+    const server = this.#server;
     const { count, duration, compare = false, maxTime = PACE.maxTime, warmUp = PACE.warmUp } = options;
     const { runs = compare ? PACE.comparedRuns : 1 } = options;
     const jobs = planJobs(options, commonTo(client.machine, server.machine));

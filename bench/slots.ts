@@ -101,7 +101,8 @@ export class Slots {
   ): number {
     for (let lane = 0; lane < this.#lanes; lane++) {
       for (let n = first; n < first + count; n++) {
-        const at = this.incoming(lane, n) + this.header, found = bytes.subarray(at, at + length);
+        const at = this.incoming(lane, n) + this.header;
+        const found = bytes.subarray(at, at + length);
         const expected = this.#pattern(sender, lane, n).subarray(0, length);
         if (Buffer.compare(found, expected) === 0) continue;
         const index = found.findIndex((byte, i) => byte !== expected[i]);
@@ -119,7 +120,8 @@ export class Slots {
     const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     for (let lane = 0; lane < this.#lanes; lane++) {
       for (let n = first; n < first + count; n++) {
-        const at = this.incoming(lane, n), found = view.getBigUint64(at, true);
+        const at = this.incoming(lane, n);
+        const found = view.getBigUint64(at, true);
         // Some cards deliver the value in network order.
         if (found === BigInt(n) || view.getBigUint64(at) === BigInt(n)) continue;
         throw new Error(`Wrong data: addition ${n} on queue pair ${lane} fetched ${found}`);

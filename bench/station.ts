@@ -61,7 +61,8 @@ export class Station implements Server {
 
   /** Whether the user's options leave room for this end to use an address, such as that of the control connection. */
   canUse(address: string): boolean {
-    const { bind, gidIndex } = this.options, owner = ownerOf(address, this.options);
+    const { bind, gidIndex } = this.options;
+    const owner = ownerOf(address, this.options);
     return owner !== undefined && gidIndex === undefined &&
       (bind === undefined || owner.hostname === ownerOf(bind, this.options)?.hostname);
   }

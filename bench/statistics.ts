@@ -47,7 +47,8 @@ export function summarize(histogram: Histogram): Distribution {
 
 /** The middle value, or the mean of the two in the middle. */
 export function median(values: readonly number[]): number {
-  const sorted = values.toSorted((a, b) => a - b), middle = (sorted.length - 1) / 2;
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
   return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
 }
 
@@ -58,7 +59,8 @@ export function compareRuns(
   higherIsFaster: boolean,
 ): { baseline: number; ratio: number; spread: [number, number] } {
   const over = (a: number, b: number): number => higherIsFaster ? b / a : a / b;
-  const ratios = ours.map((value, run) => over(value, theirs[run])), baseline = median(theirs);
+  const ratios = ours.map((value, run) => over(value, theirs[run]));
+  const baseline = median(theirs);
   return {
     baseline,
     ratio: over(median(ours), baseline),

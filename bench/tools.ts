@@ -31,7 +31,8 @@ function rstream(job: Job, { count }: ToolRun, { card, port, host }: ToolPlace):
 }
 
 function perftest(job: Job, run: ToolRun, { card, port, host }: ToolPlace): (string | number)[] {
-  const { family, kind, verb } = TESTS[job.test], list = run.listed ? job.depth : job.list;
+  const { family, kind, verb } = TESTS[job.test];
+  const list = run.listed ? job.depth : job.list;
   const count = Math.ceil(Math.max(LEAST_COUNT, run.count) / list) * list;
   // -F lets it run under a frequency governor, and -N spares it a search for the peak that takes quadratic time.
   const args = ["-F", "-d", card.device, "-i", card.port, "-p", port, "-n", count];

@@ -8,8 +8,8 @@ function isOverhead({ results }: Report): boolean {
 
 /** Three digits or more, without an exponent. */
 export function figure(value: number, unit: string): string {
-  const size = Math.abs(value),
-    decimals = size >= 100 ? 0 : size >= 10 ? 1 : size >= 1 ? 2 : size >= 0.1 ? 3 : 4;
+  const size = Math.abs(value);
+  const decimals = size >= 100 ? 0 : size >= 10 ? 1 : size >= 1 ? 2 : size >= 0.1 ? 3 : 4;
   return `${value.toFixed(decimals)} ${unit}`;
 }
 
@@ -98,7 +98,8 @@ function table(rows: string[][]): string {
 }
 
 function notes(report: Report): string {
-  const { results } = report, warning = caveat(report);
+  const { results } = report;
+  const warning = caveat(report);
   const lines = results.flatMap(({ test, size, note, lost }) => [
     ...note === undefined ? [] : [`${test}: ${note}.`],
     ...lost ? [`${test} at ${formatSize(size)} lost ${lost} messages, which its figure leaves out.`] : [],

@@ -75,7 +75,8 @@ async function listen(options: BenchFlags): Promise<void> {
 }
 
 async function overhead(options: BenchFlags): Promise<void> {
-  const { provider = "null", twoProviders } = options, known = OVERHEAD_TESTS[provider];
+  const { provider = "null", twoProviders } = options;
+  const known = OVERHEAD_TESTS[provider];
   if (twoProviders && provider !== "null") {
     throw new UsageError("--two-providers runs only on the null device");
   }

@@ -43,7 +43,9 @@ function runInLab(command: string[]): Promise<number> {
 
 async function shortTable(): Promise<string> {
   using progress = new ProgressLine();
-  const heading = ["64 bytes", "against"], columns: Result[][] = [], tests = Object.keys(ROWS).join(",");
+  const heading = ["64 bytes", "against"];
+  const columns: Result[][] = [];
+  const tests = Object.keys(ROWS).join(",");
   for (const runtime of RUNTIMES) {
     progress.update(`Measuring ${runtime} on the simulated card`);
     const bench = ["bench", "--overhead", "--provider", "mlx5", "--test", tests, "--runs", "1", "--json"];

@@ -77,8 +77,11 @@ export async function echo(transport: Transport): Promise<Loop> {
 
 /** It counts every byte, and keeps the last block of a run to be checked. */
 export async function bandwidth(transport: Transport): Promise<Loop> {
-  const [client, server] = await pair(transport), block = Buffer.alloc(BLOCK);
-  let left = 0, tail: Buffer[] = [], finish: () => void;
+  const [client, server] = await pair(transport);
+  const block = Buffer.alloc(BLOCK);
+  let left = 0;
+  let tail: Buffer[] = [];
+  let finish: () => void;
   refill(block);
   server.on("data", (chunk: Buffer) => {
     if ((left -= chunk.length) < BLOCK) tail.push(chunk);
@@ -115,12 +118,13 @@ function requests(get: (path: string) => Promise<string>): Loop["run"] {
 }
 
 export async function http(transport: Transport): Promise<Loop> {
-  const { Agent, createServer } = transport.http, host = transport.host();
+  const { Agent, createServer } = transport.http;
+  const host = transport.host();
   const server = createServer({ noDelay: true, keepAliveTimeout: 60_000 }, (request, response) => {
     response.end(answerTo(request.url as string));
   });
-  const agent = new Agent(KEEP_ALIVE),
-    port = await listen(server, host);
+  const agent = new Agent(KEEP_ALIVE);
+  const port = await listen(server, host);
   let connections = 0;
   server.on("connection", () => connections++);
   return {

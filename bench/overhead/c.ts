@@ -33,7 +33,8 @@ export class End {
 
   /** Two that are connected to each other. */
   static pair(device: Device): [End, End] {
-    const a = new End(device), b = new End(device);
+    const a = new End(device);
+    const b = new End(device);
     a.connect(b);
     b.connect(a);
     return [a, b];

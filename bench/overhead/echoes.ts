@@ -70,7 +70,9 @@ export async function messages(): Promise<Loop> {
 }
 
 export async function sockets(): Promise<Loop> {
-  const [client, server] = await socketPair(), probe = new Probe(), reply = new Uint8Array(MESSAGE);
+  const [client, server] = await socketPair();
+  const probe = new Probe();
+  const reply = new Uint8Array(MESSAGE);
   (async () => {
     const buffer = new Uint8Array(4096);
     for (let length; (length = await server.read(buffer)) !== null;) {
@@ -87,7 +89,8 @@ export async function sockets(): Promise<Loop> {
 }
 
 export async function calls(atOnce: number): Promise<Loop> {
-  const hostname = cardAddress(), server = listenRpc({ hostname, port: 0 }, { echo: (body) => body });
+  const hostname = cardAddress();
+  const server = listenRpc({ hostname, port: 0 }, { echo: (body) => body });
   const client = await connectRpc({ hostname, port: server.addr.port });
   const probes = Array.from({ length: atOnce }, () => new Probe());
   async function loop(probe: Probe, rounds: number): Promise<void> {
@@ -97,9 +100,11 @@ export async function calls(atOnce: number): Promise<Loop> {
 }
 
 export async function webStreams(): Promise<Loop> {
-  const [client, server] = await socketPair(), probe = new Probe();
+  const [client, server] = await socketPair();
+  const probe = new Probe();
   server.readable.pipeTo(server.writable);
-  const writer = client.writable.getWriter(), reader = client.readable.getReader();
+  const writer = client.writable.getWriter();
+  const reader = client.readable.getReader();
   async function run(rounds: number): Promise<void> {
     for (probe.start(rounds); probe.next();) {
       await writer.write(probe.bytes);

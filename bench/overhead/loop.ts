@@ -3,7 +3,8 @@ import { Buffer } from "node:buffer";
 import type { Device } from "../../mod.ts";
 
 /** The bytes of a request, and the places that they take turns in. c/rig.h has the same. */
-export const MESSAGE = 64, SLOTS = 128;
+export const MESSAGE = 64;
+export const SLOTS = 128;
 
 /** One side of a test, set up. It lasts as long as its process, which measures nothing else. */
 export interface Loop {

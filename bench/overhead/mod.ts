@@ -32,7 +32,8 @@ const PYTHONS = ["python3", "/usr/bin/python3"];
 
 /** A report that has no results yet. */
 export function overheadReport(provider: Provider): Report {
-  const { name, version } = runtime(), simulated = provider === "mlx5";
+  const { name, version } = runtime();
+  const simulated = provider === "mlx5";
   const device = simulated ? "mlx5_0" : "null";
   return {
     version: 1,
@@ -54,10 +55,13 @@ async function findPyverbs(launcher: Launcher): Promise<string[] | undefined> {
 }
 
 async function measure(launcher: Launcher, order: Order, options: OverheadOptions): Promise<Result> {
-  const { provider, test } = order, { processes = 7, onProgress } = options;
+  const { provider, test } = order;
+  const { processes = 7, onProgress } = options;
   const command = [...scriptCommand(test === "start-up" ? test : "child"), JSON.stringify(order)];
   const python = provider === "mlx5" && test === "single" ? await findPyverbs(launcher) : undefined;
-  let value = Infinity, baseline = Infinity, pyverbs = Infinity;
+  let value = Infinity;
+  let baseline = Infinity;
+  let pyverbs = Infinity;
   for (let done = 0; done < processes; done++) {
     onProgress?.(test, done + 1, processes);
     const times: { value: number; baseline: number } = JSON.parse(await launcher.run(command));

@@ -3,13 +3,20 @@ import { element, MARGIN, text } from "../../tools/common/svg.ts";
 import { OURS, page } from "../plot.ts";
 import type { Report } from "../result.ts";
 
-const WIDTH = 748, LEFT = 310, RIGHT = WIDTH - 50, TOP = 84, ROW = 20;
+const WIDTH = 748;
+const LEFT = 310;
+const RIGHT = WIDTH - 50;
+const TOP = 84;
+const ROW = 20;
 
 export function plotRatios(report: Report): string {
-  const { results } = report, powers = results.map(({ ratio }) => Math.log2(ratio as number));
-  const low = Math.floor(Math.min(0, ...powers)) - 1, high = Math.ceil(Math.max(1, ...powers));
+  const { results } = report;
+  const powers = results.map(({ ratio }) => Math.log2(ratio as number));
+  const low = Math.floor(Math.min(0, ...powers)) - 1;
+  const high = Math.ceil(Math.max(1, ...powers));
   const x = (power: number): number => LEFT + (RIGHT - LEFT) * (power - low) / (high - low);
-  const bottom = TOP + ROW * results.length, centred = { "text-anchor": "middle", "fill": "#444" };
+  const bottom = TOP + ROW * results.length;
+  const centred = { "text-anchor": "middle", "fill": "#444" };
   const grid = Array.from({ length: high - low }, (_, i) => low + 1 + i).flatMap((power) => [
     element("line", {
       x1: x(power),
@@ -21,7 +28,9 @@ export function plotRatios(report: Report): string {
     text(power < 0 ? `1/${2 ** -power}` : `${2 ** power}`, { x: x(power), y: bottom + 16, ...centred }),
   ]);
   const bars = results.flatMap(({ test, against = "", ratio }, i) => {
-    const y = TOP + ROW * i, end = x(powers[i]), slower = powers[i] >= 0;
+    const y = TOP + ROW * i;
+    const end = x(powers[i]);
+    const slower = powers[i] >= 0;
     const bar = { x: Math.min(end, x(0)), y: y + 4, width: Math.abs(end - x(0)), height: ROW - 8 };
     return [
       text(test, { x: MARGIN, y: y + 14 }),

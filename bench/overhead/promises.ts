@@ -41,8 +41,8 @@ export function sliced({ connection, region: { bytes }, target: { remote } }: Sl
 }
 
 export function copied({ connection, remotes }: Slots): Writer {
-  const source = new Uint8Array(SLOTS * MESSAGE),
-    locals = eachSlot((offset) => source.subarray(offset, offset + MESSAGE));
+  const source = new Uint8Array(SLOTS * MESSAGE);
+  const locals = eachSlot((offset) => source.subarray(offset, offset + MESSAGE));
   return { write: (id) => connection.write(locals[id & (SLOTS - 1)], remotes[id & (SLOTS - 1)]), source };
 }
 
@@ -67,7 +67,8 @@ export function inTurn({ locals, remotes, region }: Slots): Writer {
 }
 
 function open(device: Device, form: Form): Pick<Writer, "write"> & Pick<Loop, "verify"> {
-  const parts = rig(device), { region, target, qp } = parts;
+  const parts = rig(device);
+  const { region, target, qp } = parts;
   const { write, source } = form({
     ...parts,
     connection: Connection.from(qp, WRITES_ONLY),

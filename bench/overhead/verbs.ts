@@ -22,7 +22,8 @@ export interface Rig {
 
 export function rig(device: Device): Rig {
   const pd = device.createProtectionDomain();
-  const region = pd.allocate(SLOTS * MESSAGE), target = pd.allocate(SLOTS * MESSAGE, { remoteWrite: true });
+  const region = pd.allocate(SLOTS * MESSAGE);
+  const target = pd.allocate(SLOTS * MESSAGE, { remoteWrite: true });
   const qp = loopedQueuePair(pd);
   return { region, target, cq: qp.cq, qp };
 }
@@ -144,7 +145,8 @@ export function emptyPoll(device: Device): Loop {
 
 /** Sends, receives and polls, so that the library's call sites have all met this device's provider. */
 export function mixed(device: Device): Loop {
-  const { region, target, cq, qp } = rig(device), local = { region, length: MESSAGE };
+  const { region, target, cq, qp } = rig(device);
+  const local = { region, length: MESSAGE };
   const write = qp.prepareSend({ opcode: "write", local, remote: target.remote });
   const slot = qp.prepareReceive({ local });
   function run(requests: number): number {
@@ -182,7 +184,8 @@ export function manyQueuePairs(device: Device, pairs: number): Loop {
   function run(requests: number): number {
     let sink = 0;
     for (let id = 0, turn = 0; id < requests; id++, turn = turn + 1 === pairs ? 0 : turn + 1) {
-      const offset = (id & (SLOTS - 1)) * MESSAGE, write = writes[turn];
+      const offset = (id & (SLOTS - 1)) * MESSAGE;
+      const write = writes[turn];
       write.id = id;
       write.setLocal(offset, MESSAGE);
       write.setRemote(offset);

@@ -14,7 +14,8 @@ const receiveInC = baselines.bind("wake_receive", ["pointer", "pointer", "u32"],
 
 /** The figure of a run is its median, since the quickest of many wake-ups is a matter of luck. */
 function medianOf(wakeOnce: (number: number) => number | Promise<number>): Loop {
-  let delays: number[] = [], count = 0;
+  let delays: number[] = [];
+  let count = 0;
   return {
     async run(requests): Promise<void> {
       for (delays = []; delays.length < requests;) delays.push(await wakeOnce(count++));
@@ -29,11 +30,13 @@ function clockOrigin(): number {
 }
 
 export function ours(device: Device): Loop {
-  const sender = new End(device), origin = clockOrigin();
+  const sender = new End(device);
+  const origin = clockOrigin();
   const qp = device.createProtectionDomain().createQueuePair({ cq: device.createCompletionQueue() });
   sender.connect(qp.endpoint);
   qp.connect({ ...qp.endpoint, qpNumber: sender.qpNumber, psn: sender.psn });
-  const connection = Connection.from(qp), waker = startWaker(sender.handle);
+  const connection = Connection.from(qp);
+  const waker = startWaker(sender.handle);
   return medianOf(async (number) => {
     askWaker(waker);
     using message = await connection.receive();
@@ -46,6 +49,7 @@ export function ours(device: Device): Loop {
 }
 
 export function inC(device: Device): Loop {
-  const [sender, receiver] = End.pair(device), waker = startWaker(sender.handle);
+  const [sender, receiver] = End.pair(device);
+  const waker = startWaker(sender.handle);
   return medianOf((number) => Number(receiveInC(receiver.handle, waker, number)));
 }

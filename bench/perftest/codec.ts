@@ -71,7 +71,8 @@ function atMost(name: string, value: number, most: number): number {
 
 /** The version at the start of what a peer has sent, if that is how perftest begins. */
 export function versionIn(text: string): string | undefined {
-  const end = text.indexOf("\0"), version = text.slice(0, Math.max(0, end));
+  const end = text.indexOf("\0");
+  const version = text.slice(0, Math.max(0, end));
   return /^\d{1,3}\.\d{1,3}$/.test(version) ? version : undefined;
 }
 
@@ -153,7 +154,9 @@ export function decodeKey(bytes: Uint8Array, form: KeyForm): Key {
   if (keyLength(bytes, form) !== bytes.length) {
     throw new MessageError("sent a part of a queue pair's address");
   }
-  let numbers: number[], address: bigint, gid: Uint8Array | undefined;
+  let numbers: number[];
+  let address: bigint;
+  let gid: Uint8Array | undefined;
   if (form === "text") {
     const fields = textOf(bytes).split(":");
     numbers = fields.map((field) => parseInt(field, 16));

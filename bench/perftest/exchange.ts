@@ -53,7 +53,8 @@ export class Exchange {
 
   /** Gives the server the client's outcome. */
   async report(ours: Outcome = { size: 0, count: 0, rate: 0 }): Promise<Outcome> {
-    const fields: Uint8Array[] = [], serves = this.#role === "server";
+    const fields: Uint8Array[] = [];
+    const serves = this.#role === "server";
     for (const field of codec.encodeOutcome(ours)) {
       fields.push(await this.#swap(field, (bytes) => bytes));
       // A key in place of the size must not be taken for four more fields.
@@ -97,7 +98,8 @@ export class Exchange {
   }
 
   async #receive(lengthOf: (begun: Uint8Array) => number): Promise<Uint8Array> {
-    const channel = this.#channel, whole = (): boolean => channel.unread.length >= lengthOf(channel.unread);
+    const channel = this.#channel;
+    const whole = (): boolean => channel.unread.length >= lengthOf(channel.unread);
     await this.#wait(whole);
     if (!whole()) throw this.failure();
     return channel.take(lengthOf(channel.unread));

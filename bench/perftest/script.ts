@@ -65,12 +65,14 @@ export class Script {
   }
 
   async *run(): AsyncGenerator<Result> {
-    const { exchange, role, plan: { test, passive } } = this.#options, { transport } = this.#job;
+    const { exchange, role, plan: { test, passive } } = this.#options;
+    const { transport } = this.#job;
     const reports = test.kind === "bandwidth" && test.verb !== "send";
     await this.#connect();
     exchange.stage =
       "during the test. It has likely failed or been stopped, or has another test, size or count";
-    const touched = passive && await this.#lend(), last = passive ? undefined : yield* this.#drive();
+    const touched = passive && await this.#lend();
+    const last = passive ? undefined : yield* this.#drive();
     exchange.stage = "after the traffic. It likely has " + (
       role === "client" && test.verb === "send" && transport !== "rc"
         ? "lost a message, for which perftest goes on waiting, or has a larger count"
@@ -89,7 +91,8 @@ export class Script {
   }
 
   async #connect(): Promise<void> {
-    const { station, exchange, terms, address, patience, plan: { test } } = this.#options, job = this.#job;
+    const { station, exchange, terms, address, patience, plan: { test } } = this.#options;
+    const job = this.#job;
     exchange.stage = "while the queue pairs were set up. It likely has another test, -q, -c or kind of GID";
     // A receive of the largest size may begin anywhere in the cycle.
     const room = Math.ceil(terms.cycle / CACHE_LINE) * CACHE_LINE + new Slots(job).stride;
@@ -107,7 +110,8 @@ export class Script {
   }
 
   #keysOf({ endpoints = [], region }: Offer, slots: Slots): Key[] {
-    const { address, rkey } = RemoteRegion.fromJSON(region), { card } = this.#options.station;
+    const { address, rkey } = RemoteRegion.fromJSON(region);
+    const { card } = this.#options.station;
     return endpoints.map(({ lid, readDepth, qpNumber, psn, gid }, lane) => ({
       lid,
       readDepth,
@@ -120,7 +124,8 @@ export class Script {
   }
 
   #offerOf(keys: Key[]): Offer {
-    const { mtu, cycle } = this.#options.terms, length = Math.max(cycle, this.#job.size);
+    const { mtu, cycle } = this.#options.terms;
+    const length = Math.max(cycle, this.#job.size);
     return {
       endpoints: keys.map(({ gid = "::", ...key }) => ({ ...key, version: 1, gid, mtu })),
       targets: keys.map(({ address, rkey }) => ({
@@ -135,7 +140,9 @@ export class Script {
 
   /** Swaps the keys of one queue pair. The peer's tell whether it is at the same step. */
   async #meet(lane = 0): Promise<void> {
-    const ours = this.#ours[lane], key = await this.#options.exchange.key(ours), theirs = this.#theirs;
+    const ours = this.#ours[lane];
+    const key = await this.#options.exchange.key(ours);
+    const theirs = this.#theirs;
     if (!this.#job.cm) checkGids(ours, key);
     const known = theirs.findIndex(({ qpNumber }) => qpNumber === key.qpNumber);
     if (known === -1 && lane === theirs.length) theirs.push(key);
@@ -175,7 +182,8 @@ export class Script {
 
   /** Waits for the station's work, but not for long once the peer has moved on or gone. */
   async #beside<T>(work: Promise<T>): Promise<T> {
-    const { exchange, station, patience } = this.#options, done = new AbortController();
+    const { exchange, station, patience } = this.#options;
+    const done = new AbortController();
     const signal = AbortSignal.any([this.#options.signal, done.signal]);
     async function watch(): Promise<never> {
       while (!await exchange.heard(patience, signal));
@@ -213,7 +221,9 @@ export class Script {
 
   /** The result that the client has reported, if that is of the work that this end was told to expect. */
   *#reported({ size, count, rate }: Outcome, touched: boolean): Generator<Result> {
-    const { plan, onStatus } = this.#options, job = this.#job, expected = plan.count * job.queuePairs;
+    const { plan, onStatus } = this.#options;
+    const job = this.#job;
+    const expected = plan.count * job.queuePairs;
     if (size !== job.size || count !== expected) {
       throw new MessageError(`ran ${count} operations of ${size} bytes, and not ${expected} of ${job.size}`);
     }

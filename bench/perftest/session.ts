@@ -96,10 +96,12 @@ export class PerftestSession {
 
   /** Runs the test, and closes everything. */
   async *run(): AsyncGenerator<Result> {
-    const { onProgress, onStatus, hostname } = this.#options,
-      role = this.#role,
-      patience = this.#patience;
-    const ended = new AbortController(), first = this.#plan(), [{ test, cm }] = first.jobs;
+    const { onProgress, onStatus, hostname } = this.#options;
+    const role = this.#role;
+    const patience = this.#patience;
+    const ended = new AbortController();
+    const first = this.#plan();
+    const [{ test, cm }] = first.jobs;
     const signal = AbortSignal.any([ended.signal, this.#options.signal ?? ended.signal]);
     await using station = this.#station;
     if (role === "client") station.checkClientOptions();
@@ -107,14 +109,16 @@ export class PerftestSession {
     let peer = "the other end";
     try {
       const [channel] = await Promise.all([meeting, this.#warmUp(first, signal)]);
-      const { localAddress, remoteAddress } = channel.carrier, host = hostname ?? remoteAddress;
+      const { localAddress, remoteAddress } = channel.carrier;
+      const host = hostname ?? remoteAddress;
       peer = `the ${role === "client" ? "server" : "client"} at ${host}`;
       if (station.canUse(localAddress)) station.use(localAddress);
       const exchange = new Exchange(channel, { role, patience, signal });
       const terms = await exchange.greet({ mtu: station.machine.mtu, cm });
       this.report.device = station.machine.device;
       this.report.peer = { host, runtime: "perftest", runtimeVersion: terms.version };
-      const plan = this.#plan(terms.mtu), address = { hostname: remoteAddress, port: this.#port };
+      const plan = this.#plan(terms.mtu);
+      const address = { hostname: remoteAddress, port: this.#port };
       const options = {
         role,
         station,
@@ -145,14 +149,18 @@ export class PerftestSession {
   }
 
   #plan(mtu: number = this.#station.machine.mtu): Plan {
-    const { machine } = this.#station, readDepth = Math.min(machine.readDepth, READ_DEPTH);
+    const { machine } = this.#station;
+    const readDepth = Math.min(machine.readDepth, READ_DEPTH);
     const common: Common = { ...commonTo(machine, machine), mtu, readDepth };
     return planRun(this.#options, this.#role, common);
   }
 
   async #meet(plan: Plan, signal: AbortSignal): Promise<SideChannel> {
-    const { hostname, bind, device, onCommand } = this.#options, { card } = this.#station;
-    const [{ cm }] = plan.jobs, gid = this.#unusualGid(), options = { port: this.#port, cm, device, signal };
+    const { hostname, bind, device, onCommand } = this.#options;
+    const { card } = this.#station;
+    const [{ cm }] = plan.jobs;
+    const gid = this.#unusualGid();
+    const options = { port: this.#port, cm, device, signal };
     const announce = (port: number, host?: string): void => {
       this.#port = port;
       this.#command = otherCommand(plan, this.#options, { port, host, gid });
@@ -177,7 +185,8 @@ export class PerftestSession {
 
   /** perftest counts every message, so the compilers get their time against a second end on this machine. */
   async #warmUp({ jobs: [job], passive }: Plan, signal: AbortSignal): Promise<void> {
-    const { warmUp = PACE.warmUp, onProgress } = this.#options, ours = this.#station;
+    const { warmUp = PACE.warmUp, onProgress } = this.#options;
+    const ours = this.#station;
     if (passive || warmUp === 0) return;
     await using other = new Station(this.#role === "client" ? "server" : "client", this.#options);
     const [client, server] = this.#role === "client" ? [ours, other] : [other, ours];

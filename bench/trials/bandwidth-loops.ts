@@ -19,8 +19,11 @@ class Lane {
   #unsignalled = 0;
 
   constructor(rig: Rig, index: number) {
-    const { job, slots } = rig, options = rig.request(index), { opcode } = options;
-    const outgoing = slots.outgoing(index, 0), incoming = slots.incoming(index, 0);
+    const { job, slots } = rig;
+    const options = rig.request(index);
+    const { opcode } = options;
+    const outgoing = slots.outgoing(index, 0);
+    const incoming = slots.incoming(index, 0);
     this.#rig = rig;
     this.#qp = rig.qps[index];
     this.#local = opcode === "send" || opcode === "write" ? outgoing : incoming;
@@ -39,9 +42,9 @@ class Lane {
 
   /** Posts as many of the batch's `count` requests as there is room for. */
   topUp(count: number): void {
-    const end = Math.min(count, this.completed + this.#rig.job.depth),
-      single = this.#single,
-      list = this.#list;
+    const end = Math.min(count, this.completed + this.#rig.job.depth);
+    const single = this.#single;
+    const list = this.#list;
     if (single !== undefined) {
       while (this.posted < end) this.#postSingle(single, this.posted + 1 === count);
     } else if (list !== undefined) {
@@ -50,7 +53,8 @@ class Lane {
   }
 
   #postSingle(request: SendRequest, last: boolean): void {
-    const { job, slots } = this.#rig, slot = this.#slot;
+    const { job, slots } = this.#rig;
+    const slot = this.#slot;
     this.#slot = (slot + 1) & slots.mask;
     request.setLocal(this.#local + slot * slots.stride, job.size);
     if (this.#remoteStride !== 0) request.setRemote(slot * this.#remoteStride);
@@ -65,7 +69,8 @@ class Lane {
 
   #postList(list: SendList): void {
     const { job: { size, list: length }, slots: { stride, mask } } = this.#rig;
-    const local = this.#local, remoteStride = this.#remoteStride;
+    const local = this.#local;
+    const remoteStride = this.#remoteStride;
     let slot = this.#slot;
     for (let i = 0; i < length; i++, slot = (slot + 1) & mask) {
       list.setLocal(i, local + slot * stride, size);
@@ -101,7 +106,9 @@ export class Stream implements Loop {
   }
 
   step(): Step {
-    const cq = this.#cq, count = this.#count, polled = cq.poll();
+    const cq = this.#cq;
+    const count = this.#count;
+    const polled = cq.poll();
     if (polled === 0) return IDLE;
     for (let i = 0; i < polled; i++) {
       cq.check(i);
@@ -149,7 +156,8 @@ export class Sink implements Loop {
   }
 
   step(): Step {
-    const cq = this.#cq, polled = cq.poll();
+    const cq = this.#cq;
+    const polled = cq.poll();
     if (polled === 0) return IDLE;
     if (!this.#started) this.#start();
     for (let i = 0; i < polled; i++) {

@@ -5,10 +5,12 @@ import { listenAddress, routeTo, type Setting, type Trial } from "./trial.ts";
 
 /** Opens one end of rpc-echo, rpc-rate or rpc-bw. In the last, only the reply has a body. */
 export function openCalls(setting: Setting): Trial {
-  const { job, role, slots, watchdog, owned } = setting, fetches = job.test === "rpc-bw";
+  const { job, role, slots, watchdog, owned } = setting;
+  const fetches = job.test === "rpc-bw";
   // Filled, so that no page is first touched while the clock runs.
   const bytes = new Uint8Array(new ArrayBuffer(slots.length)).fill(1);
-  const outgoing = slots.views(bytes, "outgoing"), incoming = slots.views(bytes, "incoming");
+  const outgoing = slots.views(bytes, "outgoing");
+  const incoming = slots.views(bytes, "incoming");
   // Calls can overtake each other, so where they are verified the method's name says which slot they are for.
   const methods = Array.from({ length: job.verify ? slots.count : 1 }, (_, slot) => `call${slot}`);
   const handlers = methods.map((method, slot): [string, Handler] => [method, (body) => {

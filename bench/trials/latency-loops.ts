@@ -4,7 +4,8 @@ import type { CompletionQueue, QueuePair, ReceiveRequest, SendRequest } from "..
 import type { Role, Slots, Span } from "../slots.ts";
 import { BUSY, checkLength, DONE, IDLE, type Loop, type Rig, type Step } from "./loop.ts";
 
-const SEND = 0, RECEIVE = 1;
+const SEND = 0;
+const RECEIVE = 1;
 const NO_STAMPS: Float64Array = new Float64Array(0);
 
 /** What the three latency loops share: posting message after message from the ring of slots. */
@@ -63,7 +64,8 @@ export class Fetch extends Sender implements Loop {
   step(): Step {
     if (this.completed < this.posted && this.reap() === IDLE) return IDLE;
     if (this.posted === this.count) return DONE;
-    const { slots, request } = this, message = this.first + this.posted;
+    const { slots, request } = this;
+    const message = this.first + this.posted;
     if (slots.mask !== 0) {
       request.setLocal(slots.incoming(0, message), this.size);
       if (this.#moves) request.setRemote(slots.within(message));
@@ -98,13 +100,15 @@ export class SendPingPong extends Sender implements Loop {
   }
 
   step(): Step {
-    const { cq } = this, polled = cq.poll();
+    const { cq } = this;
+    const polled = cq.poll();
     for (let i = 0; i < polled; i++) {
       cq.check(i);
       if (cq.id(i) === SEND) this.completed++;
       else if (this.#received++ === 0) checkLength(this.#rig, i);
     }
-    const { posted, count } = this, received = this.#received;
+    const { posted, count } = this;
+    const received = this.#received;
     if (posted === this.completed && posted < received + this.#lead && posted < count) {
       if (this.slots.mask !== 0) {
         this.request.setLocal(this.slots.outgoing(0, this.first + posted), this.size);
@@ -159,7 +163,8 @@ export class WritePingPong extends Sender implements Loop {
       this.#watch();
       if (posted === count) return DONE;
     }
-    const message = this.first + posted, at = slots.outgoing(0, message);
+    const message = this.first + posted;
+    const at = slots.outgoing(0, message);
     this.#bytes[at + size - 1] = this.#markOf(message);
     if (slots.mask !== 0) {
       this.request.setLocal(at, size);

@@ -31,12 +31,14 @@ function checkDevice(id: CmId, { card }: Setting): void {
 }
 
 function acceptAll(qps: QueuePair[], setting: Setting): Connector {
-  const listener = setting.owned.use(createCmChannel()).createId(), hostname = listenAddress(setting);
+  const listener = setting.owned.use(createCmChannel()).createId();
+  const hostname = listenAddress(setting);
   listener.bind(ipAddress(hostname, setting.stock?.port ?? 0));
   listener.listen();
   async function connect(): Promise<void> {
     for (const qp of qps) {
-      const request = await listener.nextEvent(), { id } = request;
+      const request = await listener.nextEvent();
+      const { id } = request;
       if (request.type !== "CONNECT_REQUEST") throw eventError(request);
       checkDevice(id, setting);
       id.bringUp(qp, depths(setting, request));
@@ -56,7 +58,8 @@ function connectAll(qps: QueuePair[], setting: Setting): Connector {
     const from = localAddress === undefined ? undefined : ipAddress(localAddress, 0);
     const to = { ...ipAddress(hostname, port), scopeId: from?.scopeId };
     for (let lane = 0; lane < qps.length;) {
-      const id = channel.createId(), qp = qps[lane];
+      const id = channel.createId();
+      const qp = qps[lane];
       await id.resolveAddress(to, { from });
       checkDevice(id, setting);
       if (tos !== undefined) id.setOptions({ tos });

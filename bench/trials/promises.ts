@@ -37,7 +37,9 @@ async function meet(setting: Setting, listener: Listener | undefined, peer: Offe
     sendDepth: Math.max(128, job.depth),
     receives: job.test === "promise-lat" ? { count: 2, size: job.size } : { count: 0 },
   };
-  let connection: Connection, region: MemoryRegion, targets: RemoteRegion[] = [];
+  let connection: Connection;
+  let region: MemoryRegion;
+  let targets: RemoteRegion[] = [];
   if (listener === undefined) {
     connection = owned.use(await connect({ ...routeTo(peer, setting), ...options }));
     region = connection.pd.allocate(slots.length, { relaxedOrdering: true });
@@ -52,7 +54,8 @@ async function meet(setting: Setting, listener: Listener | undefined, peer: Offe
     region = request.pd.allocate(slots.length, { remoteWrite: true, relaxedOrdering: true });
     connection = owned.use(await request.accept({ ...options, privateData: region.remote.toBytes() }));
   }
-  const outgoing = slots.views(region.bytes, "outgoing"), incoming = slots.views(region.bytes, "incoming");
+  const outgoing = slots.views(region.bytes, "outgoing");
+  const incoming = slots.views(region.bytes, "incoming");
   return { connection, region, outgoing, incoming, targets };
 }
 
@@ -61,7 +64,8 @@ async function pingPong(
   setting: Setting,
   { first, count, stamps }: Span & { stamps: Float64Array },
 ): Promise<void> {
-  const { connection, outgoing, incoming } = end, { slots: { mask }, job: { verify }, watchdog } = setting;
+  const { connection, outgoing, incoming } = end;
+  const { slots: { mask }, job: { verify }, watchdog } = setting;
   const starts = setting.role === "client";
   for (let i = 0; i < count; i++) {
     const slot = (first + i) & mask;
@@ -98,7 +102,8 @@ async function writeMany(
 
 /** Opens one end of promise-lat or promise-rate. */
 export function openPromises(setting: Setting): Trial {
-  const { listener, offer } = openListener(setting), { job, role, watchdog } = setting;
+  const { listener, offer } = openListener(setting);
+  const { job, role, watchdog } = setting;
   let end: End;
   return {
     offer,
@@ -117,7 +122,8 @@ export function openPromises(setting: Setting): Trial {
 
 /** Opens one end of connect-rate: connections with the default options, each closed before the next. */
 export function openConnections(setting: Setting): Trial {
-  const { listener, offer } = openListener(setting), { watchdog } = setting;
+  const { listener, offer } = openListener(setting);
+  const { watchdog } = setting;
   let peer: Offer;
   async function once(): Promise<void> {
     if (listener === undefined) {

@@ -8,19 +8,23 @@ const BUFFERS = { receiveBufferSize: 512 * 1024, sendBufferSize: 512 * 1024 };
 
 /** Opens one end of socket-lat or socket-bw. */
 export function openSockets(setting: Setting): Trial {
-  const { job, role, slots, watchdog, owned } = setting, { size } = job, { mask } = slots;
+  const { job, role, slots, watchdog, owned } = setting;
+  const { size } = job;
+  const { mask } = slots;
   const hostname = role === "server" ? listenAddress(setting) : "";
   const listener = role === "server"
     ? owned.use(listenSocket({ hostname, port: 0, tos: job.tos || undefined, ...BUFFERS }))
     : undefined;
   const bytes = new Uint8Array(new ArrayBuffer(slots.length));
-  const outgoing = slots.views(bytes, "outgoing"), incoming = slots.views(bytes, "incoming");
+  const outgoing = slots.views(bytes, "outgoing");
+  const incoming = slots.views(bytes, "incoming");
   let socket: Socket;
 
   /** Sends `burst` messages and receives as many, or on the server the other way round, until the span is done. */
   async function exchange({ first, count }: Span, burst: number, stamps: Float64Array): Promise<number> {
     for (let done = 0; done < count; done += burst) {
-      const from = first + done, to = from + burst;
+      const from = first + done;
+      const to = from + burst;
       if (role === "client") {
         if (done < stamps.length) stamps[done] = performance.now();
         for (let n = from; n < to; n++, watchdog.progress++) await socket.write(outgoing[n & mask]);

@@ -43,8 +43,10 @@ function chooseLoop(rig: Rig, role: Role): Loop | undefined {
 
 /** Opens one end of a verbs test. */
 export function openVerbs(setting: Setting): Trial {
-  const { job, role, card, stock, slots, watchdog, owned } = setting, { verb = "send" } = TESTS[job.test];
-  const device = owned.use(openDevice(card.device)), pd = device.createProtectionDomain();
+  const { job, role, card, stock, slots, watchdog, owned } = setting;
+  const { verb = "send" } = TESTS[job.test];
+  const device = owned.use(openDevice(card.device));
+  const pd = device.createProtectionDomain();
   const region = pd.allocate(slots.length, {
     // perftest does not say which test it runs, so the wrong one has to fail.
     remoteRead: stock === undefined || verb === "read",
@@ -54,7 +56,8 @@ export function openVerbs(setting: Setting): Trial {
     // As perftest does. The ping-pong of writes watches the last byte, which must land last.
     relaxedOrdering: job.test !== "write-lat",
   });
-  const sendDepth = role === "client" ? job.depth : 1, receiveDepth = receiveDepthFor(setting, device);
+  const sendDepth = role === "client" ? job.depth : 1;
+  const receiveDepth = receiveDepthFor(setting, device);
   const depth = job.queuePairs * (sendDepth + receiveDepth);
   if (depth > device.limits.completionDepth) {
     throw new RangeError(
@@ -78,12 +81,16 @@ export function openVerbs(setting: Setting): Trial {
     }));
   const connector = job.cm ? managedConnector(qps, setting) : undefined;
   const granted = Math.min(job.inline, qps[0].inlineSize);
-  let loop: Loop | undefined, inline = 0, targets: RemoteRegion[] = [], destinations: Destination[] = [];
+  let loop: Loop | undefined;
+  let inline = 0;
+  let targets: RemoteRegion[] = [];
+  let destinations: Destination[] = [];
 
   function targetsOf(peer: Offer): RemoteRegion[] {
     if (verb === "send") return [];
     if (stock !== undefined) return qps.map((_, lane) => RemoteRegion.fromJSON(peer.targets?.[lane]));
-    const remote = RemoteRegion.fromJSON(peer.region), ring = verb === "read" ? "outgoing" : "incoming";
+    const remote = RemoteRegion.fromJSON(peer.region);
+    const ring = verb === "read" ? "outgoing" : "incoming";
     return qps.map((_, lane) => remote.slice(slots[ring](lane, 0), slots.ring));
   }
 

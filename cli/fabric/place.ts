@@ -47,7 +47,8 @@ export function findPlace(
     );
   }
   for (const [name, value] of [["rank", rank], ["size", size]] as const) {
-    const setting = launch[name], meaning = name === "size" ? ", the number of ranks," : "";
+    const setting = launch[name];
+    const meaning = name === "size" ? ", the number of ranks," : "";
     if (setting === undefined || Number(setting.text) === value) continue;
     warn(`--${name}${meaning} is ${value} and overrides the launcher's ${setting.name} of ${setting.text}`);
   }

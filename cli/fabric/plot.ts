@@ -7,12 +7,17 @@ import { describeSuspect, verdict } from "./table.ts";
 
 /** Above this many ranks, a cell stands for several and shows the worst of their links. */
 const MAX_CELLS = 64;
-const MAX_SUSPECTS = 10, SIDE = 320, LABELS = 130, GAP = 24, LINE = 18;
+const MAX_SUSPECTS = 10;
+const SIDE = 320;
+const LABELS = 130;
+const GAP = 24;
+const LINE = 18;
 const PANEL = { width: LABELS + SIDE + GAP, height: 30 + SIDE + LABELS + 50 };
 
 /** From good to bad, and darker at each step, for print and for those who do not see the colours. */
 const SHADES = ["#fff7d6", "#fdd27a", "#f7943c", "#dc4a26", "#99101f"];
-const FAILED = "#1a1a2e", UNMEASURED = "#dde1e6";
+const FAILED = "#1a1a2e";
+const UNMEASURED = "#dde1e6";
 
 interface Measure {
   title: string;
@@ -61,10 +66,11 @@ interface Grid {
 
 /** For each cell, 0 if it has no link, and otherwise 1 more than its shade. Failure is the shade after the last. */
 function shadeCells(rail: RailResult, { of, steps }: Measure, { cells, ranksPerCell }: Grid): Uint8Array {
-  const shades = new Uint8Array(cells * cells), sign = Math.sign(steps[1] - steps[0]);
+  const shades = new Uint8Array(cells * cells);
+  const sign = Math.sign(steps[1] - steps[0]);
   for (const link of rail.links) {
-    const value = of(link),
-      cell = Math.floor(link.from / ranksPerCell) * cells + Math.floor(link.to / ranksPerCell);
+    const value = of(link);
+    const cell = Math.floor(link.from / ranksPerCell) * cells + Math.floor(link.to / ranksPerCell);
     const failure = link.failed === link.attempts ? SHADES.length : -1;
     const shade = value === null ? failure : steps.filter((step) => sign * value > sign * step).length;
     shades[cell] = Math.max(shades[cell], shade + 1);
@@ -73,8 +79,8 @@ function shadeCells(rail: RailResult, { of, steps }: Measure, { cells, ranksPerC
 }
 
 function drawCells(shades: Uint8Array, cells: number): string {
-  const paths = [UNMEASURED, ...SHADES, FAILED].map((fill) => ({ fill, d: "" })),
-    side = cells > 32 ? 1 : 0.96;
+  const paths = [UNMEASURED, ...SHADES, FAILED].map((fill) => ({ fill, d: "" }));
+  const side = cells > 32 ? 1 : 0.96;
   shades.forEach((shade, i) =>
     paths[shade].d += `M${i % cells} ${Math.floor(i / cells)}h${side}v${side}h-${side}z`
   );
@@ -87,7 +93,8 @@ function drawCells(shades: Uint8Array, cells: number): string {
 
 /** Names as many rows and columns as there is room for, those of suspects first. */
 function drawLabels(survey: Survey, accused: number[], { cells, ranksPerCell }: Grid): string {
-  const placed: number[] = [], firsts = Array.from({ length: cells }, (_, cell) => cell * ranksPerCell);
+  const placed: number[] = [];
+  const firsts = Array.from({ length: cells }, (_, cell) => cell * ranksPerCell);
   return [...accused, ...firsts].map((rank, index) => {
     const at = (Math.floor(rank / ranksPerCell) + 0.5) * SIDE / cells + 4;
     if (placed.some((other) => Math.abs(other - at) < 13)) return "";
@@ -104,7 +111,8 @@ function drawLabels(survey: Survey, accused: number[], { cells, ranksPerCell }: 
 }
 
 function drawScale({ steps }: Measure): string {
-  const width = SIDE / SHADES.length, y = SIDE + LABELS - 4;
+  const width = SIDE / SHADES.length;
+  const y = SIDE + LABELS - 4;
   return [
     ...SHADES.map((fill, i) => element("rect", { x: i * width, y, width, height: 10, fill })),
     ...steps.map((step, i) =>
@@ -115,7 +123,8 @@ function drawScale({ steps }: Measure): string {
 
 /** The whole picture. */
 export function plot(survey: Survey, suspects: readonly Suspect[]): string {
-  const size = survey.ranks.length, ranksPerCell = Math.ceil(size / MAX_CELLS);
+  const size = survey.ranks.length;
+  const ranksPerCell = Math.ceil(size / MAX_CELLS);
   const grid = { ranksPerCell, cells: Math.ceil(size / ranksPerCell) };
   const title = `rdmakit fabric: ${size} ranks. ${verdict(survey, suspects)}`;
   const lines = suspects.slice(0, MAX_SUSPECTS).map((suspect) =>
@@ -145,7 +154,8 @@ export function plot(survey: Survey, suspects: readonly Suspect[]): string {
       );
     });
   });
-  const width = 3 * PANEL.width + 2 * MARGIN, height = top + survey.rails.length * PANEL.height;
+  const width = 3 * PANEL.width + 2 * MARGIN;
+  const height = top + survey.rails.length * PANEL.height;
   return svg(title, { width, height }, [
     text(key, { x: MARGIN, y: 48, fill: "#444" }),
     ...lines.map((line, i) => text(line, { x: MARGIN, y: 68 + LINE * i, fill: RED })),

@@ -4,7 +4,8 @@ import type { RailResult, RankResult, Survey } from "../../tools/fabric/survey.t
 import type { Suspect } from "../../tools/fabric/suspects.ts";
 import { type Cell, formatTable } from "../output.ts";
 
-const MAX_SUSPECTS = 20, MAX_COUNTERS = 5;
+const MAX_SUSPECTS = 20;
+const MAX_COUNTERS = 5;
 
 function typicalAndWorst(sorted: Float32Array, worst: 0 | 1): string {
   return sorted.length === 0
@@ -13,7 +14,8 @@ function typicalAndWorst(sorted: Float32Array, worst: 0 | 1): string {
 }
 
 function railRow({ name, cards, mtu, links }: RailResult): Cell[] {
-  const { sent, lost } = totalLoss(links), { size } = cards;
+  const { sent, lost } = totalLoss(links);
+  const { size } = cards;
   return [
     name,
     size,
@@ -54,7 +56,8 @@ export function verdict({ complete }: Survey, { length }: readonly Suspect[]): s
 }
 
 function evidence(result: RankResult | undefined, { kind }: Suspect): string[] {
-  const counters = risenCounters(result), lacksCard = kind === "broken" || kind === "no-card";
+  const counters = risenCounters(result);
+  const lacksCard = kind === "broken" || kind === "no-card";
   const findings = (lacksCard && result?.hello.findings || []).filter(({ id }) =>
     id !== "transfer-not-tried"
   );
@@ -78,7 +81,8 @@ function sharedHost({ ranks }: Survey): string[] {
 /** A row for each rail, and then the suspects. */
 export function formatReport(survey: Survey, suspects: readonly Suspect[]): string {
   const heading = ["RAIL", "RANKS", "LINKS", "MTU", "LOST", "µs MEDIAN / WORST", "MiB/s MEDIAN / WORST"];
-  const rows = survey.rails.map(railRow), accused = new Set(suspects.map(({ rank }) => rank));
+  const rows = survey.rails.map(railRow);
+  const accused = new Set(suspects.map(({ rank }) => rank));
   const others = survey.ranks.flatMap((result, rank) =>
     !accused.has(rank) && risenCounters(result).length > 0 ? [nameRank(survey, rank)] : []
   );

@@ -86,7 +86,8 @@ class CauseFinder {
   }
 
   examine(fault: Fault): void {
-    const sides: Side[] = [], bad: number[] = [];
+    const sides: Side[] = [];
+    const bad: number[] = [];
     let count = 0;
     for (let index = 0; index < this.#links.length; index++) {
       const link = this.#links.at(index);
@@ -100,7 +101,8 @@ class CauseFinder {
       count++;
       if (isBad) bad.push(index);
     }
-    const present = sides.filter(Boolean), ranks = [...new Set(present.map(({ rank }) => rank))];
+    const present = sides.filter(Boolean);
+    const ranks = [...new Set(present.map(({ rank }) => rank))];
     if (ranks.length > 2 && bad.length >= 0.95 * count) {
       this.#add({ fault, scope: "rail", ranks, links: bad });
       return this.excuse(ranks);
@@ -124,7 +126,9 @@ class CauseFinder {
 
   /** Takes the worst sides first. Each explains its links, which then no longer count against the other end. */
   #commonEnds(sides: Side[]): Map<number, number[]> {
-    const present = sides.filter(Boolean), hosts = new Map<number, number[]>(), taken = new Set<number>();
+    const present = sides.filter(Boolean);
+    const hosts = new Map<number, number[]>();
+    const taken = new Set<number>();
     const share = (side?: Side): number => side === undefined ? 0 : side.bad.length / side.count;
     const both = ({ rank }: Side): number => share(sides[2 * rank]) + share(sides[2 * rank + 1]);
     // In a large cluster, slight loss shows on a minority of a host's links, yet on far more than of the others'.

@@ -8,7 +8,8 @@ import type { QueuePair } from "../../verbs/queue-pair/queue-pair.ts";
 import { complete } from "../../diagnostics/loopback.ts";
 import type { ProbeAddress } from "./format.ts";
 
-const SMALL = 64, MAX_MTU = 4096;
+const SMALL = 64;
+const MAX_MTU = 4096;
 
 /** Few enough for any switch's or kernel's queue. Half are small and half are full. */
 const BURST = 16;
@@ -22,7 +23,9 @@ export class DatagramProbe implements Disposable {
 
   /** `count` datagrams of each size will go each way. */
   constructor(pd: ProtectionDomain, count: number, route: GidOptions & RouteOptions) {
-    const { device } = pd, { port, gidIndex } = route, receiveDepth = Math.max(1, 2 * count);
+    const { device } = pd;
+    const { port, gidIndex } = route;
+    const receiveDepth = Math.max(1, 2 * count);
     this.#count = count;
     this.#route = route;
     const region = pd.allocate(2 * MAX_MTU + ROUTING_HEADER_LENGTH);
@@ -50,7 +53,8 @@ export class DatagramProbe implements Disposable {
     { reliable, datagram: qpNumber, queueKey }: NonNullable<ProbeAddress["queuePairs"]>,
     { pace, signal }: { pace(): Promise<void>; signal: AbortSignal },
   ): Promise<number> {
-    const { qp } = this, region = this.#region;
+    const { qp } = this;
+    const region = this.#region;
     const address = qp.pd.createAddressHandle({ gid: reliable.gid, lid: reliable.lid, ...this.#route });
     const requests = [SMALL, Math.min(qp.maxMessageLength, reliable.mtu)].map((length) =>
       qp.prepareSend({ opcode: "send", local: { region, length }, to: { address, qpNumber, queueKey } })
@@ -66,7 +70,8 @@ export class DatagramProbe implements Disposable {
 
   /** How many have arrived. */
   arrived(): { small: number; full: number } {
-    const cq = this.qp.receiveCq, counts = { small: 0, full: 0 };
+    const cq = this.qp.receiveCq;
+    const counts = { small: 0, full: 0 };
     for (let polled = cq.poll(); polled > 0; polled = cq.poll()) {
       for (let i = 0; i < polled; i++) {
         cq.check(i);

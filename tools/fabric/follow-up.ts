@@ -23,7 +23,8 @@ function repeats(links: Links, causes: readonly Cause[], budget: number): Visit[
 
 /** New peers for the ends of bad pairs that have met too few, and for any rank that has met none. */
 function introductions(links: Links, causes: readonly Cause[], ranks: readonly number[]): Visit[] {
-  const met = new Map(ranks.map((rank) => [rank, [] as number[]])), visits: Visit[] = [];
+  const met = new Map(ranks.map((rank) => [rank, [] as number[]]));
+  const visits: Visit[] = [];
   function meet(rank: number, peer: number): void {
     const peers = met.get(rank);
     if (peers !== undefined && peers.length < WITNESSES && met.has(peer)) peers.push(peer);

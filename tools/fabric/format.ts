@@ -35,7 +35,9 @@ const ip = where<string>(
   (value) => typeof value === "string" && value.length <= 45 && !!parseIp(value),
 );
 const mtu = oneOf<number>(256, 512, 1024, 2048, 4096);
-const uint24 = integer(0, 0xff_ffff), datagrams = integer(0, LIMITS.count), sentence = text(600);
+const uint24 = integer(0, 0xff_ffff);
+const datagrams = integer(0, LIMITS.count);
+const sentence = text(600);
 
 const card = record({ device: text(64), port: integer(1, 255), mtu, subnet: optional(text(64), null) });
 const finding = record({

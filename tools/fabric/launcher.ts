@@ -39,7 +39,8 @@ export function readLaunch(variables: Variables): Launch {
   };
   if (read("TORCHELASTIC_RUN_ID")) return torch;
 
-  const rank = read("OMPI_COMM_WORLD_RANK"), size = read("OMPI_COMM_WORLD_SIZE");
+  const rank = read("OMPI_COMM_WORLD_RANK");
+  const size = read("OMPI_COMM_WORLD_SIZE");
   if (rank !== undefined) {
     const alone = read("OMPI_COMM_WORLD_LOCAL_SIZE", (text) => text === size?.text ? "127.0.0.1" : undefined);
     const known = master ?? alone ?? read("SLURM_JOB_NODELIST", firstNode);

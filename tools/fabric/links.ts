@@ -27,7 +27,8 @@ export interface LinkResult extends Sample {
   failed: number;
 }
 
-const FIELDS = 12, LINKS_PER_CHUNK = 4096;
+const FIELDS = 12;
+const LINKS_PER_CHUNK = 4096;
 
 /** Errors name addresses, so nearly each can differ. Only so many are kept in their own words. */
 const MAX_ERRORS = 4096;
@@ -47,7 +48,8 @@ export class Links {
   }
 
   at(index: number): LinkResult {
-    const row = this.#chunks[Math.floor(index / LINKS_PER_CHUNK)], at = index % LINKS_PER_CHUNK * FIELDS;
+    const row = this.#chunks[Math.floor(index / LINKS_PER_CHUNK)];
+    const at = index % LINKS_PER_CHUNK * FIELDS;
     return {
       from: row[at],
       to: row[at + 1],
@@ -65,7 +67,8 @@ export class Links {
   }
 
   record(index: number, sample: Sample): void {
-    const link = this.at(index), latency = Math.min(link.latency ?? Infinity, sample.latency ?? Infinity);
+    const link = this.at(index);
+    const latency = Math.min(link.latency ?? Infinity, sample.latency ?? Infinity);
     this.#write(index, [
       link.from,
       link.to,

@@ -22,14 +22,18 @@ export interface Origin {
   tos?: number;
 }
 
-const WRITE_SIZE = 256 * 1024, MIN_PINGS = 20, MAX_PINGS = 100, SEND_DEPTH = 64;
+const WRITE_SIZE = 256 * 1024;
+const MIN_PINGS = 20;
+const MAX_PINGS = 100;
+const SEND_DEPTH = 64;
 const QUEUES = { receives: { count: 0 }, sendDepth: SEND_DEPTH };
 
 /** After this many milliseconds datagrams go out unpaced, since each lost packet holds the pacing up. */
 const PACING_LIMIT = 2000;
 
 /** The region holds the bytes to write, room for the peer's, and room to read some back. */
-const TARGET = WRITE_SIZE, ECHO = 2 * WRITE_SIZE;
+const TARGET = WRITE_SIZE;
+const ECHO = 2 * WRITE_SIZE;
 
 const pattern = new Uint8Array(WRITE_SIZE);
 
@@ -96,7 +100,8 @@ export class Probe implements Disposable {
   /** Measures the way to the peer. What it has found before a failure still counts. */
   async measure(signal: AbortSignal): Promise<Message<"measured">> {
     if (this.#peer === undefined) throw new Error("Rank 0 asked for a measurement before connecting");
-    const { connection, address } = this.#peer, remote = RemoteRegion.fromJSON(address.region);
+    const { connection, address } = this.#peer;
+    const remote = RemoteRegion.fromJSON(address.region);
     const result: Message<"measured"> = {
       type: "measured",
       sent: 0,
@@ -143,7 +148,8 @@ export class Probe implements Disposable {
   }
 
   #reach({ queuePairs, listener }: ProbeAddress, signal: AbortSignal): Promise<Connection> | Connection {
-    const { hostname: localAddress, tos } = this.#origin, accepted = this.#accepted;
+    const { hostname: localAddress, tos } = this.#origin;
+    const accepted = this.#accepted;
     if (accepted !== undefined) return unlessAborted(signal, () => accepted);
     if (this.#byHand !== undefined && queuePairs !== null) {
       this.#byHand.qp.connect(queuePairs.reliable, { tos });
@@ -167,8 +173,10 @@ export class Probe implements Disposable {
 
   /** The rate of the best batch of writes. A batch is long enough to fill the pipe, and short enough to miss noise. */
   async #bandwidth(write: () => Promise<void>): Promise<{ bandwidth: number; steadiness: number }> {
-    const until = performance.now() + this.#duration, enough = Math.min(this.#duration / 20, 20);
-    let writes = 1, times: number[] = [];
+    const until = performance.now() + this.#duration;
+    const enough = Math.min(this.#duration / 20, 20);
+    let writes = 1;
+    let times: number[] = [];
     while (times.length < 3 || performance.now() < until) {
       const elapsed = await time(() => Promise.all(Array.from({ length: writes }, write)));
       if (elapsed < enough / 2 && performance.now() < until) {

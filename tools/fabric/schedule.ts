@@ -13,7 +13,8 @@ export function countRounds(hosts: number, most: number = Infinity): number {
  * them. If the number of ranks is odd, one sits out each round.
  */
 export function* allRounds(ranks: readonly number[], most?: number): Generator<Pair[]> {
-  const circle = countRounds(ranks.length), count = countRounds(ranks.length, most);
+  const circle = countRounds(ranks.length);
+  const count = countRounds(ranks.length, most);
   for (let round = 0; round < count; round++) {
     const centre = Math.floor(round * circle / count);
     const pairs: Pair[] = circle < ranks.length ? [[ranks[centre], ranks[circle]]] : [];
@@ -26,7 +27,8 @@ export function* allRounds(ranks: readonly number[], most?: number): Generator<P
 
 /** Puts each of some pairs into the first round in which both of its ranks are free. */
 export function packRounds<T extends { pair: Pair }>(items: Iterable<T>): T[][] {
-  const rounds: T[][] = [], busy: Set<number>[] = [];
+  const rounds: T[][] = [];
+  const busy: Set<number>[] = [];
   for (const item of items) {
     const [a, b] = item.pair;
     let round = 0;

@@ -76,7 +76,8 @@ export class Station implements Disposable {
 
   private constructor(diagnosis: HostDiagnosis, options: StationOptions) {
     const { rank, size } = options;
-    const cards = diagnosis.ok ? findCards(options) : [], findings = faultsOf(diagnosis);
+    const cards = diagnosis.ok ? findCards(options) : [];
+    const findings = faultsOf(diagnosis);
     this.#options = options;
     this.#cards = cards;
     const hello = { type: "hello", rank, size, hostname: hostname(), findings, cards };
@@ -115,7 +116,8 @@ export class Station implements Disposable {
   }
 
   #open(request: Message<"open">): Probe {
-    const card = this.#cards[request.card], { gidIndex, tos } = this.#options;
+    const card = this.#cards[request.card];
+    const { gidIndex, tos } = this.#options;
     if (card === undefined) throw new Error(`Rank 0 asked for card ${request.card}, which this host lacks`);
     const device = this.#devices.get(card.device) ?? openDevice(card.device);
     this.#devices.set(card.device, device);

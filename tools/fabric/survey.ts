@@ -92,7 +92,8 @@ async function all<T>(answers: Promise<T>[]): Promise<T[]> {
 
 /** Measures from the first end to the second, and then back. */
 async function measurePair(ends: Member[], cards: number[], options: SurveyOptions): Promise<Sample[]> {
-  const { count, duration } = options, measured: Message<"measured">[] = [];
+  const { count, duration } = options;
+  const measured: Message<"measured">[] = [];
   const close = (): Promise<Message<"closed">[]> => all(ends.map((end) => ask(end, { type: "close" })));
   try {
     const opened = await all(
@@ -119,7 +120,9 @@ async function measurePair(ends: Member[], cards: number[], options: SurveyOptio
 }
 
 async function surveyRail(rail: Rail, members: Member[], options: SurveyOptions): Promise<RailResult> {
-  const { signal, onProgress } = options, links = new Links(), ranks = [...rail.cards.keys()];
+  const { signal, onProgress } = options;
+  const links = new Links();
+  const ranks = [...rail.cards.keys()];
   const cardOf = (rank: number): number => rail.cards.get(rank) as number;
   const mtuOf = (rank: number): number => members[rank].hello.cards[cardOf(rank)].mtu;
   const isThere = (rank: number): boolean => members[rank].gone === undefined;
@@ -173,7 +176,8 @@ function compareCounters({ hello }: Member, before: Counters, after: Counters): 
 
 /** Checks every rail in turn. `members` has a place for each rank. */
 export async function survey(members: (Member | undefined)[], options: SurveyOptions): Promise<Survey> {
-  const rails = findRails(members.map((member) => member?.hello.cards ?? [])), results: RailResult[] = [];
+  const rails = findRails(members.map((member) => member?.hello.cards ?? []));
+  const results: RailResult[] = [];
   const links = rails.reduce(
     (sum, { cards }) => sum + cards.size * countRounds(cards.size, options.rounds),
     0,

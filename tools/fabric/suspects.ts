@@ -63,12 +63,14 @@ function ofCause(
   rail: RailResult,
   survey: Survey,
 ): Suspect[] {
-  const links = indexes.map((index) => rail.links.at(index)), [rank, peer] = ranks;
+  const links = indexes.map((index) => rail.links.at(index));
+  const [rank, peer] = ranks;
   if (scope === "rail") {
     const reason = `like the whole rail, ${describeFault(fault, links, "to its peers", rail)}`;
     return ranks.map((rank) => ({ rank, kind: fault, scope, reason }));
   }
-  const sends = links.some(({ from }) => from === rank), receives = links.some(({ to }) => to === rank);
+  const sends = links.some(({ from }) => from === rank);
+  const receives = links.some(({ to }) => to === rank);
   const whom = scope === "pair"
     ? `${survey.ranks[peer]?.hello.hostname} (rank ${peer}) alone`
     : `${new Set(indexes.map((index) => index >> 1)).size} peers`;
