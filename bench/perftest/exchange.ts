@@ -19,14 +19,12 @@ export class Exchange {
   stage =
     'before it gave its version. It is likely busy with another client, a plain "rdmakit bench", or another program';
   readonly #channel: SideChannel;
-  readonly #role: Role;
-  readonly #patience: number;
-  readonly #signal: AbortSignal;
+  readonly #options: { role: Role; patience: number; signal: AbortSignal };
   #form: KeyForm = "text";
 
   constructor(channel: SideChannel, options: { role: Role; patience: number; signal: AbortSignal }) {
     this.#channel = channel;
-    ({ role: this.#role, patience: this.#patience, signal: this.#signal } = options);
+    this.#options = options;
   }
 
   async greet({ mtu, cm }: { mtu: number; cm: boolean }): Promise<Terms> {
@@ -43,18 +41,18 @@ export class Exchange {
   /** Swaps keys, which is also how the ends wait for each other. */
   async key(ours: Key): Promise<Key> {
     const form = this.#form;
-    if (this.#role === "client") await this.#send(codec.encodeKey(ours, form));
+    if (this.#options.role === "client") await this.#send(codec.encodeKey(ours, form));
     const theirs = codec.decodeKey(await this.#receive((bytes) => codec.keyLength(bytes, form)), form);
     // A client keeps as many reads in flight as its server names, even if its own card has fewer.
     const readDepth = Math.min(ours.readDepth, theirs.readDepth);
-    if (this.#role === "server") await this.#send(codec.encodeKey({ ...ours, readDepth }, form));
+    if (this.#options.role === "server") await this.#send(codec.encodeKey({ ...ours, readDepth }, form));
     return theirs;
   }
 
   /** Gives the server the client's outcome. */
   async report(ours: Outcome = { size: 0, count: 0, rate: 0 }): Promise<Outcome> {
     const fields: Uint8Array[] = [];
-    const serves = this.#role === "server";
+    const serves = this.#options.role === "server";
     for (const field of codec.encodeOutcome(ours)) {
       fields.push(await this.#swap(field, (bytes) => bytes));
       // A key in place of the size must not be taken for four more fields.
@@ -65,7 +63,7 @@ export class Exchange {
   }
 
   /** Resolves to whether the peer has spoken or gone within this time. */
-  heard(milliseconds: number, signal: AbortSignal = this.#signal): Promise<boolean> {
+  heard(milliseconds: number, signal: AbortSignal = this.#options.signal): Promise<boolean> {
     return this.#channel.until(() => this.#channel.unread.length > 0, milliseconds, signal);
   }
 
@@ -80,10 +78,10 @@ export class Exchange {
   }
 
   async #swap<T>(ours: Uint8Array, decode: (bytes: Uint8Array) => T): Promise<T> {
-    if (this.#role === "client") await this.#send(ours);
+    if (this.#options.role === "client") await this.#send(ours);
     const theirs = await this.#receive(() => ours.length);
     // The answer goes even to a peer that we refuse, since our version tells it what we are.
-    if (this.#role === "server") await this.#send(ours);
+    if (this.#options.role === "server") await this.#send(ours);
     return decode(theirs);
   }
 
@@ -106,7 +104,7 @@ export class Exchange {
   }
 
   async #wait(enough: () => boolean): Promise<void> {
-    if (await this.#channel.until(enough, this.#patience, this.#signal)) return;
-    throw this.failure(`has been silent for ${this.#patience / 1000} s`);
+    if (await this.#channel.until(enough, this.#options.patience, this.#options.signal)) return;
+    throw this.failure(`has been silent for ${this.#options.patience / 1000} s`);
   }
 }
