@@ -1,5 +1,6 @@
 import type { WaitOptions } from "../util/abort.ts";
 import { checkInteger, checkSignal, describe } from "../util/check.ts";
+import { instance, optional, readOptions, unchecked } from "../util/options.ts";
 import { Resource } from "../verbs/resource.ts";
 import type { LinkType } from "./link-type.ts";
 import type { Packet, PacketView } from "./packet.ts";
@@ -104,7 +105,9 @@ export class Capture extends Resource implements AsyncIterable<PacketView> {
    * {@link Capture.breakLoop}. Resolves to the number of calls. What the callback throws rejects it.
    */
   async loop(callback: (packet: PacketView) => void, options: CaptureLoopOptions = {}): Promise<number> {
-    const count = checkReader(callback, options.count), source = this.#source;
+    const shape = { count: unchecked(), signal: optional(instance(AbortSignal)) };
+    const count = checkReader(callback, readOptions("loop", shape, options).count);
+    const source = this.#source;
     this.#assertIdle();
     checkSignal(options.signal);
     const breaks = this.#breaks;
@@ -153,7 +156,7 @@ export class Capture extends Resource implements AsyncIterable<PacketView> {
     return copy;
   }
 
-  /** The packets as views, until the end of the file or a break. Leaving the loop leaves the capture open. */
+  /** The packets as copies, until the end of the file or a break. Leaving the loop leaves the capture open. */
   packets(options: WaitOptions = {}): AsyncIterableIterator<PacketView> {
     this.assertOpen();
     return this.#iterate(options.signal, this.#breaks);
@@ -199,13 +202,15 @@ export class Capture extends Resource implements AsyncIterable<PacketView> {
   }
 
   async *#iterate(signal: AbortSignal | undefined, breaks: number): AsyncIterableIterator<PacketView> {
-    const ignore = (): void => {};
+    let packet: Packet;
+    const keep = (view: PacketView): void => void (packet = view.copy());
     for (let turn = 0; this.#breaks === breaks; turn = (turn + 1) % PER_TURN) {
       checkSignal(signal);
       // Most packets skip the reactor, but not all, or a busy capture would starve timers.
-      const found = (turn > 0 && this.dispatch(ignore, 1)) || await this.loop(ignore, { count: 1, signal });
+      const found = (turn > 0 && this.dispatch(keep, 1)) || await this.loop(keep, { count: 1, signal });
       if (found === 0 || this.#breaks !== breaks) return;
-      yield this.#source.packet;
+      const kept = packet!;
+      yield { ...kept, copy: () => ({ ...kept, bytes: kept.bytes.slice() }) };
     }
   }
 
@@ -240,6 +245,7 @@ export class Capture extends Resource implements AsyncIterable<PacketView> {
       if (!inCallback) this.#failure = { error };
       throw error;
     } finally {
+      packet.expire();
       this.#delivering = false;
     }
   }

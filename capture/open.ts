@@ -1,7 +1,8 @@
 // Finds devices and ports, chooses a source and opens it.
 import { RdmaError } from "../util/error.ts";
 import { listDirectory, readSystemFile } from "../ffi/libc/system.ts";
-import { checkChoice, checkInteger, describe } from "../util/check.ts";
+import { describe } from "../util/check.ts";
+import { integer, oneOf, optional, readOptions, type ShapeOf, text } from "../util/options.ts";
 import { type Device, listDevices, openDevice, type Port } from "../verbs/mod.ts";
 import { Capture } from "./capture.ts";
 import { createFilter } from "./source/filter.ts";
@@ -47,6 +48,16 @@ export interface CaptureDevice {
 /** libpcap's slot size, which holds a jumbo frame. */
 const SLOT_SIZE = 10_000;
 
+const FILE_OPTIONS = { filter: optional(text()), snapLength: optional(integer(0, MAX_SNAP_LENGTH)) };
+
+const OPTIONS = {
+  ...FILE_OPTIONS,
+  device: optional(text()),
+  via: optional(oneOf("verbs", "netdev")),
+  slots: optional(integer(1, 2 ** 20)),
+  timestamps: optional(oneOf("auto", "host"), "auto"),
+} satisfies ShapeOf<CaptureOptions>;
+
 function defaultVia(device: Device): "verbs" | "netdev" {
   return device.hardware.software ? "netdev" : "verbs";
 }
@@ -59,22 +70,18 @@ function interfaceOf(device: Device, port: Port): string | undefined {
     readSystemFile(`${root}/parent`) ?? listDirectory(`${root}/device/net`)?.[port.number - 1];
 }
 
-function findPort(device: Device, text: string): Port {
-  const ports = device.ports(), wanted = /^\d*$/.test(text) ? Number(text) || 1 : NaN;
+function findPort(device: Device, given: string): Port {
+  const ports = device.ports(), wanted = /^\d*$/.test(given) ? Number(given) || 1 : NaN;
   const port = ports.find(({ number }) => number === wanted);
   if (port !== undefined) return port;
   const known = ports.length === 1 ? "only port 1" : `ports 1 to ${ports.length}`;
   throw new RdmaError(
-    `Cannot capture on ${device.name}:${text}: there is no such port. ${device.name} has ${known}`,
+    `Cannot capture on ${device.name}:${given}: there is no such port. ${device.name} has ${known}`,
     {
       code: "ENODEV",
       operation: "ibv_query_port",
     },
   );
-}
-
-function checkSnapLength(value: unknown, fallback: number): number {
-  return checkInteger("snapLength", value ?? 0, 0, MAX_SNAP_LENGTH) || fallback;
 }
 
 /** The filter comes second because it depends on the link type. */
@@ -119,26 +126,21 @@ export function listCaptureDevices(): CaptureDevice[] {
  * ```
  */
 export function openCapture(options: CaptureOptions = {}): Capture {
-  if (typeof options !== "object" || options === null) {
-    throw new TypeError(`options must be an object such as { device: "mlx5_0:1" }, not ${describe(options)}`);
-  }
-  const { device: text, via, slots, timestamps = "auto" } = options;
-  if (text !== undefined && typeof text !== "string") {
-    throw new TypeError(`device must be a string, not ${describe(text)}`);
-  }
-  if (via !== undefined) checkChoice("via", via, { verbs: 0, netdev: 0 });
-  if (slots !== undefined) checkInteger("slots", slots, 1, 2 ** 20);
-  checkChoice("timestamps", timestamps, { auto: 0, host: 0 });
-  const snapLength = checkSnapLength(options.snapLength, SLOT_SIZE),
-    slotSize = Math.max(SLOT_SIZE, snapLength);
+  const { device: named, via, slots, timestamps, filter, ...lengths } = readOptions(
+    "openCapture",
+    OPTIONS,
+    options,
+  );
+  const snapLength = lengths.snapLength || SLOT_SIZE;
+  const slotSize = Math.max(SLOT_SIZE, snapLength);
   if ((slots ?? 0) * slotSize >= 2 ** 31) {
     throw new RangeError(`${slots} slots of ${slotSize} bytes are more than the 2 GiB that a ring may have`);
   }
-  const [deviceName, ...portText] = text?.split(":") ?? [];
+  const [deviceName, ...portText] = named?.split(":") ?? [];
   const device = openDevice(deviceName);
   let source: Source | undefined;
   try {
-    const port = text === undefined ? device.port() : findPort(device, portText.join(":"));
+    const port = named === undefined ? device.port() : findPort(device, portText.join(":"));
     const settings = { name: `${device.name}:${port.number}`, snapLength, slotSize, slots };
     if ((via ?? defaultVia(device)) === "verbs") {
       source = new VerbsSource(device, port, { ...settings, timestamps });
@@ -156,7 +158,7 @@ export function openCapture(options: CaptureOptions = {}): Capture {
   } finally {
     if (!(source instanceof VerbsSource)) device.close();
   }
-  return withFilter(source, options.filter);
+  return withFilter(source, filter);
 }
 
 /**
@@ -172,5 +174,6 @@ export function openCapture(options: CaptureOptions = {}): Capture {
  */
 export function openCaptureFile(path: string, options: CaptureFileOptions = {}): Capture {
   if (typeof path !== "string") throw new TypeError(`path must be a string, not ${describe(path)}`);
-  return withFilter(openFile(path, checkSnapLength(options.snapLength, MAX_SNAP_LENGTH)), options.filter);
+  const { filter, snapLength } = readOptions("openCaptureFile", FILE_OPTIONS, options);
+  return withFilter(openFile(path, snapLength || MAX_SNAP_LENGTH), filter);
 }

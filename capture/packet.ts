@@ -17,7 +17,7 @@ export interface Packet {
   readonly bytes: Uint8Array;
 }
 
-/** A packet where it lies in the capture's memory. The object and its bytes are valid until the next packet. */
+/** A packet that a capture hands out. In a callback it lies in the ring, and using it after that is a TypeError. */
 export interface PacketView extends Packet {
   /** A packet with memory of its own, to keep. */
   copy(): Packet;
@@ -59,20 +59,24 @@ export class Cursor implements PacketView {
   }
 
   get seconds(): number {
+    this.#assertCurrent();
     return this.#clock.timeOf(this.#index).seconds;
   }
 
   get nanoseconds(): number {
+    this.#assertCurrent();
     return this.#clock.timeOf(this.#index).nanoseconds;
   }
 
   get length(): number {
+    this.#assertCurrent();
     return this.#length;
   }
 
   get bytes(): Uint8Array {
     const slot = this.#slot, length = Math.min(this.#held, this.#snapLength), view = this.#views[slot];
     if (view !== undefined && view.length === length) return view;
+    this.#assertCurrent();
     return this.#views[slot] = new Uint8Array(this.#slots.buffer, slot * this.#slots.size, length);
   }
 
@@ -87,6 +91,17 @@ export class Cursor implements PacketView {
     this.#slot = slot;
     this.#held = held;
     this.#length = length;
+  }
+
+  /** The callbacks have returned, so the slot may be filled again. */
+  expire(): void {
+    this.#held = -1;
+  }
+
+  #assertCurrent(): void {
+    if (this.#held < 0) {
+      throw new TypeError("This packet was valid only in the callback. Keep packet.copy() instead");
+    }
   }
 
   /** Runs a filter on all that the slot holds, whatever the snap length. */

@@ -1,18 +1,28 @@
 // The pcap file format with nanosecond stamps: a header, and then a header and the bytes of each packet.
 import type * as fs from "node:fs";
 import { Errno, systemError } from "../ffi/runtime/errno.ts";
-import { checkChoice, checkInstance, checkInteger, describe } from "../util/check.ts";
-import { toErf } from "./erf.ts";
+import { checkInstance, describe } from "../util/check.ts";
+import { boolean, integer, oneOf, optional, pick, readOptions, type ShapeOf } from "../util/options.ts";
+import { Capture } from "./capture.ts";
+import { ERF_HEADER, toErf } from "./erf.ts";
 import { FILE_LINKS, type LinkType, MAX_SNAP_LENGTH } from "./link-type.ts";
 import type { Packet } from "./packet.ts";
 
 /** What a pcap file's header says of its packets. A capture has both. */
 export interface PcapFormat {
-  /** What the packets start with. `"erf"` also takes InfiniBand packets, and wraps them so that Wireshark reads them. */
+  /** What the packets start with. `"erf"` also takes InfiniBand packets. */
   readonly linkType: LinkType;
   /** The most bytes that are written of one packet. The default is 262,144. */
   readonly snapLength?: number;
+  /** Whether InfiniBand packets are saved as ERF records, without which Wireshark does not open them. The default is true. */
+  readonly erf?: boolean;
 }
+
+const FORMAT = {
+  linkType: oneOf(...Object.keys(FILE_LINKS) as LinkType[]),
+  snapLength: optional(integer(1, MAX_SNAP_LENGTH), MAX_SNAP_LENGTH),
+  erf: optional(boolean, true),
+} satisfies ShapeOf<PcapFormat>;
 
 /** Loaded on first use, since it adds about 8 ms to Deno's start. */
 function files(): typeof fs {
@@ -65,10 +75,12 @@ export class PcapWriter implements Disposable {
     if (typeof destination !== "string" && typeof destination !== "function") {
       throw new TypeError(`destination must be a path or a function, not ${describe(destination)}`);
     }
-    const link = checkChoice("linkType", format?.linkType, FILE_LINKS);
+    const given = format instanceof Capture ? pick(FORMAT, format) : format;
+    const { linkType, snapLength, erf } = readOptions("PcapWriter", FORMAT, given);
+    const wraps = erf && linkType === "infiniband";
     this.#destination = destination;
-    this.#linkType = format.linkType;
-    this.#snapLength = checkInteger("snapLength", format.snapLength ?? MAX_SNAP_LENGTH, 1, MAX_SNAP_LENGTH);
+    this.#linkType = wraps ? "erf" : linkType;
+    this.#snapLength = wraps ? Math.min(snapLength + ERF_HEADER, MAX_SNAP_LENGTH) : snapLength;
     try {
       if (typeof destination === "string") this.#fd = files().openSync(destination, "w");
     } catch (error) {
@@ -79,7 +91,7 @@ export class PcapWriter implements Disposable {
     view.setUint16(4, 2, true);
     view.setUint16(6, 4, true);
     view.setUint32(16, this.#snapLength, true);
-    view.setUint32(20, link, true);
+    view.setUint32(20, FILE_LINKS[this.#linkType], true);
     this.#used = FILE_HEADER;
     this.flush();
   }

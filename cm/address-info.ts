@@ -7,8 +7,18 @@ import { addressOf, cString, readPointer, wrapMemory } from "../ffi/runtime/memo
 import type { Instance } from "../ffi/runtime/struct.ts";
 import { IBV_QPT_RC, IBV_QPT_UD } from "../ffi/verbs/queue-pair-constants.ts";
 import { requireSpareDescriptors } from "../ffi/libc/system.ts";
-import { checkChoice, checkSignal, nameOf } from "../util/check.ts";
-import { type Address, decodeAddress, FAMILIES, PORT_SPACES, type PortSpace } from "./address.ts";
+import { checkSignal, nameOf } from "../util/check.ts";
+import {
+  boolean,
+  instance,
+  integer,
+  oneOf,
+  optional,
+  readOptions,
+  type ShapeOf,
+  text,
+} from "../util/options.ts";
+import { type Address, decodeAddress, FAMILIES, PORT_SPACE, PORT_SPACES, type PortSpace } from "./address.ts";
 import { type ConnectHeader, decodeConnectHeader } from "./connect-header.ts";
 import { setUpError } from "./errors.ts";
 import { carriesDatagrams } from "./parameters.ts";
@@ -29,6 +39,15 @@ export interface AddressInfoOptions {
   /** Gives up the name lookup. */
   signal?: AbortSignal;
 }
+
+const OPTIONS = {
+  hostname: optional(text(1)),
+  port: optional(integer(0, 0xffff), 0),
+  family: optional(oneOf("ipv4", "ipv6", "ib")),
+  portSpace: PORT_SPACE,
+  passive: optional(boolean, false),
+  signal: optional(instance(AbortSignal)),
+} satisfies ShapeOf<AddressInfoOptions>;
 
 /** One way to reach a host, or to listen: `struct rdma_addrinfo`. */
 export interface AddressInfo {
@@ -95,8 +114,7 @@ function lookUp(address: Address, portSpace: PortSpace, passive: boolean): Addre
 
 /** Finds the addresses for a host and port, with `rdma_getaddrinfo`. Names go through `node:dns` first. */
 export async function getAddressInfo(options: AddressInfoOptions): Promise<AddressInfo[]> {
-  const { port = 0, family, portSpace = "tcp", passive = false, signal } = options;
-  checkChoice("portSpace", portSpace, PORT_SPACES);
+  const { port, family, portSpace, passive, signal } = readOptions("getAddressInfo", OPTIONS, options);
   const wildcard = (family ?? "ipv4") === "ipv4" ? "0.0.0.0" : "::";
   const hostname = options.hostname ?? (passive ? wildcard : undefined);
   if (hostname === undefined) throw new TypeError("getAddressInfo needs a hostname, unless it is passive");

@@ -2,6 +2,7 @@
 import * as c from "../ffi/cm/constants.ts";
 import { sockaddr, sockaddr_ib, sockaddr_in, sockaddr_in6 } from "../ffi/cm/socket-address-structs.ts";
 import { checkChoice, checkInstance, checkInteger, checkWord, describe, nameOf } from "../util/check.ts";
+import { type Check, oneOf, optional } from "../util/options.ts";
 import { formatIpv6, isMappedIpv4, parseIpv4, parseIpv6 } from "../util/ip-text.ts";
 
 /**
@@ -54,6 +55,9 @@ export const PORT_SPACES: Readonly<Record<PortSpace, number>> = {
   ib: c.RDMA_PS_IB,
   ipoib: c.RDMA_PS_IPOIB,
 };
+
+/** @internal */
+export const PORT_SPACE: Check<PortSpace> = optional(oneOf("tcp", "udp", "ib", "ipoib"), "tcp");
 
 /** @internal */
 export const FAMILIES: Readonly<Record<Address["family"], number>> = {

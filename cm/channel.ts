@@ -4,10 +4,10 @@ import { Watch } from "../ffi/event-loop/watch.ts";
 import { requireSpareDescriptors, setNonBlocking } from "../ffi/libc/system.ts";
 import { Errno, errno } from "../ffi/runtime/errno.ts";
 import { addressOf, readPointer } from "../ffi/runtime/memory.ts";
-import { checkChoice } from "../util/check.ts";
+import { readOptions } from "../util/options.ts";
 import { isolate } from "../util/waiter.ts";
 import { Resource } from "../verbs/resource.ts";
-import { PORT_SPACES, type PortSpace } from "./address.ts";
+import { PORT_SPACE, PORT_SPACES, type PortSpace } from "./address.ts";
 import { countChannel, releaseRemovedDevices } from "./devices.ts";
 import { commandError, setUpError } from "./errors.ts";
 import { copyEvent, type Delivery } from "./event.ts";
@@ -52,10 +52,8 @@ export class CmChannel extends Resource {
 
   /** Makes an id, which is to a queue pair what a socket is to a TCP connection: `rdma_create_id`. */
   createId(options: CmIdOptions = {}): CmId {
-    const { portSpace = "tcp" } = options;
-    if (
-      c.rdma_create_id(this.handle, this.#out, null, checkChoice("portSpace", portSpace, PORT_SPACES)) !== 0
-    ) {
+    const { portSpace } = readOptions("createId", { portSpace: PORT_SPACE }, options);
+    if (c.rdma_create_id(this.handle, this.#out, null, PORT_SPACES[portSpace]) !== 0) {
       throw commandError(errno(), { operation: "rdma_create_id", action: "create a connection manager id" });
     }
     return new CmId(this, readPointer(addressOf(this.#out)), { portSpace, state: "new" });

@@ -4,8 +4,9 @@ import { Errno, errno, type Failure } from "../ffi/runtime/errno.ts";
 import type { Instance } from "../ffi/runtime/struct.ts";
 import { IBV_EVENT_COMM_EST, IBV_TRANSPORT_IWARP } from "../ffi/verbs/device-constants.ts";
 import { ibv_context, ibv_device } from "../ffi/verbs/device-structs.ts";
-import { checkChoice, checkInstance, checkInteger, checkSignal } from "../util/check.ts";
+import { checkChoice, checkInstance, checkSignal } from "../util/check.ts";
 import { RdmaError } from "../util/error.ts";
+import { boolean, instance, integer, optional, readOptions, unchecked } from "../util/options.ts";
 import { warnOnce } from "../util/warning.ts";
 import type { QueuePair } from "../verbs/queue-pair/queue-pair.ts";
 import { Resource } from "../verbs/resource.ts";
@@ -19,7 +20,7 @@ import {
   type PortSpace,
 } from "./address.ts";
 import { CmChannel } from "./channel.ts";
-import { encodeConnectHeader } from "./connect-header.ts";
+import { type ConnectHeader, encodeConnectHeader } from "./connect-header.ts";
 import { guardResolving, heldDevices, someGuidIsMissing } from "./devices.ts";
 import {
   bindError,
@@ -44,6 +45,7 @@ import {
   type CmConnectParameters,
   type CmTransport,
   encodeParameters,
+  PARAMETERS,
   type PrivateDataLimits,
   privateDataLimits,
 } from "./parameters.ts";
@@ -59,6 +61,8 @@ export interface CmResolveOptions {
 }
 
 const INT_MAX = 2 ** 31 - 1;
+const SIGNAL = optional(instance(AbortSignal));
+const RESOLVE = { timeout: optional(integer(1, INT_MAX), 2000), signal: SIGNAL };
 const DEPTHS = "responderResources or initiatorDepth is above the device's limit";
 
 /**
@@ -171,7 +175,7 @@ export class CmId extends Resource {
    * nobody has taken are rejected.
    */
   listen(options: { backlog?: number } = {}): void {
-    const backlog = checkInteger("backlog", options.backlog ?? 1024, 1, INT_MAX);
+    const { backlog } = readOptions("listen", { backlog: optional(integer(1, INT_MAX), 1024) }, options);
     if (c.rdma_listen(this.#ready("listen"), backlog) !== 0) throw listenError(errno(), this.localAddr);
     this.#backlog = backlog;
     this.#state = "listening";
@@ -179,10 +183,10 @@ export class CmId extends Resource {
 
   /** Finds the local device that leads to an address, starting `from` a local one if given: `rdma_resolve_addr`. */
   async resolveAddress(to: Address, options: CmResolveOptions & { from?: Address } = {}): Promise<void> {
-    const { from, timeout = 2000, signal } = options;
+    const shape = { ...RESOLVE, from: unchecked<Address | undefined>() };
+    const { from, timeout, signal } = readOptions("resolveAddress", shape, options);
     const handle = this.#ready("resolveAddress");
     const destination = encodeAddress(to, this.portSpace);
-    checkInteger("timeout", timeout, 1, INT_MAX);
     checkSignal(signal);
     const family = (from ?? this.localAddr ?? to).family;
     if (family !== to.family) {
@@ -202,11 +206,11 @@ export class CmId extends Resource {
 
   /** Finds the path to the resolved address: `rdma_resolve_route`. */
   async resolveRoute(options: CmResolveOptions = {}): Promise<void> {
-    const { timeout = 2000, signal } = options;
+    const { timeout, signal } = readOptions("resolveRoute", RESOLVE, options);
     const handle = this.#ready("resolveRoute");
     const to = this.remoteAddr;
     checkSignal(signal);
-    check(c.rdma_resolve_route(handle, checkInteger("timeout", timeout, 1, INT_MAX)), {
+    check(c.rdma_resolve_route(handle, timeout), {
       operation: "rdma_resolve_route",
       action: `reach ${this.#peer(to)}`,
       causes: resolveCauses(to),
@@ -222,7 +226,7 @@ export class CmId extends Resource {
    */
   bringUp(qp: QueuePair, options: CmBringUpOptions = {}): void {
     this.#ready("bringUp");
-    bringUp(this, qp, { ...options, serving: this.#state === "requested" });
+    bringUp(this, qp, { given: options, serving: this.#state === "requested" });
   }
 
   /**
@@ -243,8 +247,13 @@ export class CmId extends Resource {
    * iWARP and for a datagram lookup), `"REJECTED"` or `"UNREACHABLE"`. A silent peer can take over a minute.
    * Soft-iWARP waits for TCP's handshake in this call, and throws `ECONNREFUSED` if nobody listens.
    */
-  connect(parameters: CmConnectParameters = {}): void {
+  connect(options: CmConnectParameters = {}): void {
     const handle = this.#ready("connect");
+    const qpNumber = carriesDatagrams(this.portSpace)
+      ? optional(PARAMETERS.qpNumber, 0)
+      : PARAMETERS.qpNumber;
+    const header = unchecked<ConnectHeader | undefined>();
+    const parameters = readOptions("connect", { ...PARAMETERS, qpNumber, header }, options);
     const data = [checkPrivateData(parameters.privateData, "connect", this.privateDataLimits)];
     const [from, to] = [this.localAddr!, this.remoteAddr!];
     if (to.family === "ib") {
@@ -256,8 +265,7 @@ export class CmId extends Resource {
       };
       data.unshift(encodeConnectHeader(parameters.header ?? own));
     }
-    const qpNumber = parameters.qpNumber ?? (carriesDatagrams(this.portSpace) ? 0 : undefined);
-    check(c.rdma_connect(handle, encodeParameters({ ...parameters, qpNumber }, data)), {
+    check(c.rdma_connect(handle, encodeParameters(parameters, data)), {
       operation: "rdma_connect",
       action: `connect to ${formatAddress(to)}`,
       causes: { EINVAL: DEPTHS, ECONNREFUSED: REFUSED_ON_IWARP },
@@ -275,11 +283,12 @@ export class CmId extends Resource {
   }
 
   /** Accepts the request that made this id: `rdma_accept`. On a reliable connection `"ESTABLISHED"` follows. */
-  accept(parameters: CmAcceptParameters): void {
+  accept(options: CmAcceptParameters): void {
     const handle = this.#ready("accept");
+    const parameters = readOptions("accept", PARAMETERS, options);
     const data = checkPrivateData(parameters.privateData, "accept", this.privateDataLimits);
     if (c.rdma_accept(handle, encodeParameters(parameters, [data])) !== 0) {
-      const depths = parameters.responderResources !== undefined || parameters.initiatorDepth !== undefined;
+      const depths = options.responderResources !== undefined || options.initiatorDepth !== undefined;
       throw this.#handshakeError("rdma_accept", "accept", depths ? `, or ${DEPTHS}` : "");
     }
     this.#state = "connected";
@@ -288,7 +297,8 @@ export class CmId extends Resource {
   /** Turns down a request or a response: `rdma_reject`. The id must still be closed. */
   reject(options: { privateData?: ArrayBufferView | ArrayBuffer } = {}): void {
     const handle = this.#ready("reject");
-    const data = checkPrivateData(options.privateData, "reject", this.privateDataLimits);
+    const { privateData } = readOptions("reject", { privateData: unchecked() }, options);
+    const data = checkPrivateData(privateData, "reject", this.privateDataLimits);
     // EINVAL means that the peer has given up already, which comes to the same.
     if (c.rdma_reject(handle, data, data.length) !== 0 && errno() !== Errno.EINVAL) {
       throw commandError(errno(), { operation: "rdma_reject", action: `reject ${this.#peer()}` });
@@ -323,8 +333,9 @@ export class CmId extends Resource {
       throw new TypeError('Multicast needs the port space "udp" or "ipoib"');
     }
     this.#onDevice();
-    checkSignal(options.signal);
-    return await this.#memberships.join(address, options);
+    const settings = readOptions("joinMulticast", { sendOnly: optional(boolean), signal: SIGNAL }, options);
+    checkSignal(settings.signal);
+    return await this.#memberships.join(address, settings);
   }
 
   /** Leaves a group: `rdma_leave_multicast`. Detach your queue pair from it first. */

@@ -1,7 +1,7 @@
 import * as c from "../ffi/cm/constants.ts";
 import { ibv_path_data } from "../ffi/cm/structs.ts";
 import type { Instance } from "../ffi/runtime/struct.ts";
-import { checkInstance, checkInteger, describe } from "../util/check.ts";
+import { boolean, instance, integer, list, optional, readOptions, type ShapeOf } from "../util/options.ts";
 
 /** The options of `rdma_set_option`. Those that are left out stay as they are. */
 export interface CmOptions {
@@ -26,60 +26,39 @@ export interface EncodedOption {
   refusal: string;
 }
 
-function flag(name: string, value: unknown): Uint8Array {
-  if (typeof value !== "boolean") throw new TypeError(`${name} must be a boolean, not ${describe(value)}`);
-  return Uint8Array.of(value ? 1 : 0, 0, 0, 0);
-}
+const pathData = ibv_path_data as unknown as { prototype: Instance<typeof ibv_path_data>; name: string };
 
-function paths(value: unknown): Uint8Array {
-  if (!Array.isArray(value) || value.length === 0) {
-    throw new TypeError(`path must be an array of one or more ibv_path_data, not ${describe(value)}`);
-  }
-  const type = ibv_path_data as unknown as { prototype: Instance<typeof ibv_path_data>; name: string };
-  return Uint8Array.from(value.flatMap((entry) => [...checkInstance("A path", entry, type).bytes]));
-}
+const SHAPE = {
+  tos: optional(integer(0, 255)),
+  reuseAddress: optional(boolean),
+  ipv6Only: optional(boolean),
+  ackTimeout: optional(integer(0, 31)),
+  path: optional(list(instance(pathData))),
+} satisfies ShapeOf<CmOptions>;
 
-const OPTIONS: Record<
-  keyof CmOptions,
-  [option: number, encode: (value: unknown) => Uint8Array, refusal: string]
-> = {
-  tos: [
-    c.RDMA_OPTION_ID_TOS,
-    (value) => Uint8Array.of(checkInteger("tos", value, 0, 255)),
-    "the kernel refused it",
-  ],
-  reuseAddress: [
-    c.RDMA_OPTION_ID_REUSEADDR,
-    (value) => flag("reuseAddress", value),
-    "it must be set before the id is bound",
-  ],
-  ipv6Only: [
-    c.RDMA_OPTION_ID_AFONLY,
-    (value) => flag("ipv6Only", value),
-    "it must be set before the id listens",
-  ],
-  ackTimeout: [
-    c.RDMA_OPTION_ID_ACK_TIMEOUT,
-    (value) => Uint8Array.of(checkInteger("ackTimeout", value, 0, 31)),
-    "only reliable connections have one",
-  ],
+const OPTIONS: Record<keyof CmOptions, [option: number, refusal: string]> = {
+  tos: [c.RDMA_OPTION_ID_TOS, "the kernel refused it"],
+  reuseAddress: [c.RDMA_OPTION_ID_REUSEADDR, "it must be set before the id is bound"],
+  ipv6Only: [c.RDMA_OPTION_ID_AFONLY, "it must be set before the id listens"],
+  ackTimeout: [c.RDMA_OPTION_ID_ACK_TIMEOUT, "only reliable connections have one"],
   path: [
     c.RDMA_OPTION_IB_PATH,
-    paths,
     "it needs a resolved address, no route yet, and a path whose flags are GMP, PRIMARY and BIDIRECTIONAL",
   ],
 };
 
+/** A number is one byte, and a flag an int. */
+function encode(value: NonNullable<CmOptions[keyof CmOptions]>): Uint8Array {
+  if (typeof value === "number") return Uint8Array.of(value);
+  if (typeof value === "boolean") return Uint8Array.of(Number(value), 0, 0, 0);
+  if (value.length === 0) throw new TypeError("path must be an array of one or more ibv_path_data");
+  return Uint8Array.from(value.flatMap(({ bytes }) => [...bytes]));
+}
+
 /** @internal Checks every option before any is set. The path comes last, since the others shape it. */
 export function encodeOptions(options: CmOptions): EncodedOption[] {
-  const unknown = Object.keys(options).find((name) => !Object.hasOwn(OPTIONS, name));
-  if (unknown !== undefined) {
-    throw new TypeError(
-      `There is no option "${unknown}". The options are ${Object.keys(OPTIONS).join(", ")}`,
-    );
-  }
-  return Object.entries(OPTIONS).flatMap(([name, [option, encode, refusal]]) => {
-    const value = options[name as keyof CmOptions];
+  return Object.entries(readOptions("setOptions", SHAPE, options)).flatMap(([name, value]) => {
+    const [option, refusal] = OPTIONS[name as keyof CmOptions];
     const level = name === "path" ? c.RDMA_OPTION_IB : c.RDMA_OPTION_ID;
     return value === undefined ? [] : [{ name, level, option, value: encode(value), refusal }];
   });

@@ -3,7 +3,8 @@ import { RDMA_MAX_INIT_DEPTH, RDMA_MAX_RESP_RES } from "../ffi/cm/constants.ts";
 import { rdma_conn_param } from "../ffi/cm/structs.ts";
 import { addressOf } from "../ffi/runtime/memory.ts";
 import type { Instance } from "../ffi/runtime/struct.ts";
-import { checkInteger, describe } from "../util/check.ts";
+import { describe } from "../util/check.ts";
+import { boolean, type Checked, integer, optional, type ShapeOf, unchecked } from "../util/options.ts";
 import type { PortSpace } from "./address.ts";
 import type { ConnectHeader } from "./connect-header.ts";
 
@@ -32,6 +33,18 @@ export interface CmConnectParameters extends CmAcceptParameters {
   /** Over an InfiniBand address, the header to send. By default it holds the two GIDs. */
   header?: ConnectHeader;
 }
+
+/** @internal */
+export const PARAMETERS = {
+  qpNumber: integer(0, 2 ** 24 - 1),
+  privateData: unchecked(),
+  responderResources: optional(integer(0, 255), RDMA_MAX_RESP_RES),
+  initiatorDepth: optional(integer(0, 255), RDMA_MAX_INIT_DEPTH),
+  retryCount: optional(integer(0, 7), 7),
+  rnrRetryCount: optional(integer(0, 7), 7),
+  flowControl: optional(boolean, true),
+  srq: optional(boolean, false),
+} satisfies ShapeOf<CmAcceptParameters>;
 
 /** The most bytes of private data that each step carries. */
 export interface PrivateDataLimits {
@@ -83,23 +96,21 @@ export function checkPrivateData(
 
 /** @internal The C struct. The private data follows it in the same buffer, which keeps both alive together. */
 export function encodeParameters(
-  parameters: CmAcceptParameters,
+  parameters: Checked<typeof PARAMETERS>,
   data: readonly Uint8Array[],
 ): Instance<typeof rdma_conn_param> {
-  const { responderResources = RDMA_MAX_RESP_RES, initiatorDepth = RDMA_MAX_INIT_DEPTH } = parameters;
-  const { qpNumber, retryCount = 7, rnrRetryCount = 7, flowControl = true, srq = false } = parameters;
   const payload = data.flatMap((part) => [...part]);
   const buffer = new ArrayBuffer(rdma_conn_param.size + payload.length);
   const encoded = new rdma_conn_param(buffer);
   const tail = new Uint8Array(buffer, rdma_conn_param.size);
   tail.set(payload);
-  encoded.qp_num = checkInteger("qpNumber", qpNumber, 0, 2 ** 24 - 1);
-  encoded.responder_resources = checkInteger("responderResources", responderResources, 0, 255);
-  encoded.initiator_depth = checkInteger("initiatorDepth", initiatorDepth, 0, 255);
-  encoded.retry_count = checkInteger("retryCount", retryCount, 0, 7);
-  encoded.rnr_retry_count = checkInteger("rnrRetryCount", rnrRetryCount, 0, 7);
-  encoded.flow_control = flowControl ? 1 : 0;
-  encoded.srq = srq ? 1 : 0;
+  encoded.qp_num = parameters.qpNumber;
+  encoded.responder_resources = parameters.responderResources;
+  encoded.initiator_depth = parameters.initiatorDepth;
+  encoded.retry_count = parameters.retryCount;
+  encoded.rnr_retry_count = parameters.rnrRetryCount;
+  encoded.flow_control = Number(parameters.flowControl);
+  encoded.srq = Number(parameters.srq);
   encoded.private_data = addressOf(tail);
   encoded.private_data_len = tail.length;
   return encoded;

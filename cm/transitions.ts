@@ -1,6 +1,7 @@
 import { IBV_ACCESS_REMOTE_ATOMIC } from "../ffi/verbs/device-constants.ts";
-import { checkInstance, checkInteger } from "../util/check.ts";
+import { checkInstance } from "../util/check.ts";
 import { RdmaError } from "../util/error.ts";
+import { integer, optional, readOptions, type ShapeOf } from "../util/options.ts";
 import { mtuToBytes } from "../verbs/device/port.ts";
 import { QueuePair } from "../verbs/queue-pair/queue-pair.ts";
 import { formatAddress } from "./address.ts";
@@ -21,6 +22,15 @@ export interface CmBringUpOptions {
   serviceLevel?: number;
 }
 
+const OPTIONS = {
+  responderResources: optional(integer(0, 255), 255),
+  initiatorDepth: optional(integer(0, 255), 255),
+  // The connection manager's own value, 0, would cost every late receive 655 ms.
+  minRnrTimer: optional(integer(0, 31), 12),
+  ackTimeout: optional(integer(0, 31)),
+  serviceLevel: optional(integer(0, 15)),
+} satisfies ShapeOf<CmBringUpOptions>;
+
 /** Rejects a request whose packets would not fit through the port, and throws. */
 function refuseLargerMtu(id: CmId, qp: QueuePair): void {
   const asked = mtuToBytes(id.initialAttributes("rtr").attributes.path_mtu);
@@ -34,32 +44,28 @@ function refuseLargerMtu(id: CmId, qp: QueuePair): void {
 }
 
 /** @internal */
-export function bringUp(id: CmId, qp: QueuePair, options: CmBringUpOptions & { serving: boolean }): void {
+export function bringUp(
+  id: CmId,
+  qp: QueuePair,
+  { given, serving }: { given: CmBringUpOptions; serving: boolean },
+): void {
   const { device } = checkInstance("qp", qp, QueuePair).pd;
-  const serves = checkInteger("responderResources", options.responderResources ?? 255, 0, 255);
-  const issues = checkInteger("initiatorDepth", options.initiatorDepth ?? 255, 0, 255);
-  // The connection manager's own value, 0, would cost every late receive 655 ms.
-  const minRnrTimer = checkInteger("minRnrTimer", options.minRnrTimer ?? 12, 0, 31);
-  const { ackTimeout, serviceLevel } = options;
-  if (ackTimeout !== undefined) checkInteger("ackTimeout", ackTimeout, 0, 31);
-  if (serviceLevel !== undefined) checkInteger("serviceLevel", serviceLevel, 0, 15);
+  const { minRnrTimer, ackTimeout, serviceLevel, ...depths } = readOptions("bringUp", OPTIONS, given);
+  const serves = Math.min(depths.responderResources, device.limits.responderDepth);
+  const issues = Math.min(depths.initiatorDepth, device.limits.readDepth);
   if (qp.type !== "rc") throw new TypeError(`bringUp needs an "rc" queue pair, not "${qp.type}"`);
   if (device.name !== id.deviceName) {
     throw new TypeError(`The queue pair is on ${device.name}, but this id is on ${id.deviceName}`);
   }
   // An iWARP driver moves the queue pair by itself.
   if (id.transport === "iwarp") return;
-  if (options.serving) refuseLargerMtu(id, qp);
+  if (serving) refuseLargerMtu(id, qp);
   // INIT comes again because only now does it carry the rights of remote access.
   for (const state of ["init", "rtr", "rts"] as const) {
     const { attributes, mask } = id.initialAttributes(state);
     if (!device.capabilities.atomics) attributes.qp_access_flags &= ~IBV_ACCESS_REMOTE_ATOMIC;
-    attributes.max_dest_rd_atomic = Math.min(
-      attributes.max_dest_rd_atomic,
-      serves,
-      device.limits.responderDepth,
-    );
-    attributes.max_rd_atomic = Math.min(attributes.max_rd_atomic, issues, device.limits.readDepth);
+    attributes.max_dest_rd_atomic = Math.min(attributes.max_dest_rd_atomic, serves);
+    attributes.max_rd_atomic = Math.min(attributes.max_rd_atomic, issues);
     attributes.min_rnr_timer = minRnrTimer;
     if (device.quirks.sevenRetriesAreEndless) attributes.retry_cnt = Math.min(attributes.retry_cnt, 6);
     if (ackTimeout !== undefined) attributes.timeout = ackTimeout;

@@ -1,9 +1,10 @@
 import { listDirectory, readSystemFile } from "../ffi/libc/system.ts";
 import type { WaitOptions } from "../util/abort.ts";
-import { checkInteger, checkSignal } from "../util/check.ts";
+import { checkSignal } from "../util/check.ts";
 import { sleep } from "../util/deadline.ts";
+import { instance, integer, optional, readOptions } from "../util/options.ts";
 import { kernelDevices } from "../verbs/device/diagnosis.ts";
-import { checkDeviceName, type DeviceFilter } from "./devices.ts";
+import { checkDeviceName, type DeviceFilter, FILTER } from "./devices.ts";
 import { compareNames, devicePath, portNumbers } from "./sysfs.ts";
 
 /** One of the kernel's counters. */
@@ -114,8 +115,9 @@ function readGroup(place: Place): Counter[] {
  */
 export function readCounters(options: DeviceFilter = {}): Counter[] {
   const names = kernelDevices().sort(compareNames);
-  checkDeviceName(options.device, names);
-  return (options.device === undefined ? names : [options.device]).flatMap((device) => [
+  const { device: only } = readOptions("readCounters", FILTER, options);
+  checkDeviceName(only, names);
+  return (only === undefined ? names : [only]).flatMap((device) => [
     ...readGroup({ device, group: "hardware" }),
     ...portNumbers(device).flatMap((port) => [
       ...readGroup({ device, port, group: "port" }),
@@ -157,8 +159,12 @@ export function withRates(
  * ```
  */
 export function watchCounters(options: WatchCountersOptions = {}): AsyncIterableIterator<CounterSample> {
-  const { device, signal } = options;
-  const interval = checkInteger("interval", options.interval ?? 1000, 1, 2 ** 31 - 1);
+  const shape = {
+    ...FILTER,
+    interval: optional(integer(1, 2 ** 31 - 1), 1000),
+    signal: optional(instance(AbortSignal)),
+  };
+  const { device, interval, signal } = readOptions("watchCounters", shape, options);
   checkSignal(signal);
   let then = performance.now(), before = readCounters({ device });
   async function* samples(): AsyncGenerator<CounterSample> {

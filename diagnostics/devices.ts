@@ -1,5 +1,6 @@
 import { RdmaError } from "../util/error.ts";
 import { describe } from "../util/check.ts";
+import { optional, readOptions, text } from "../util/options.ts";
 import { type Device, openDevice } from "../verbs/device/device.ts";
 import { type DeviceInfo, listDevices } from "../verbs/device/list.ts";
 import { deviceNodeOf, diagnoseMissingDevice, kernelDevices, refusalOf } from "../verbs/device/diagnosis.ts";
@@ -59,11 +60,12 @@ export interface DeviceFilter {
   device?: string;
 }
 
+/** @internal */
+export const FILTER = { device: optional(text()) };
+
 /** @internal Throws unless `device` is left out or is among `names`. */
-export function checkDeviceName(device: unknown, names: readonly string[]): void {
-  if (device === undefined) return;
-  if (typeof device !== "string") throw new TypeError(`device must be a string, not ${describe(device)}`);
-  if (names.includes(device)) return;
+export function checkDeviceName(device: string | undefined, names: readonly string[]): void {
+  if (device === undefined || names.includes(device)) return;
   const known = names.length === 0
     ? 'This host has none, and "rdmakit doctor" says why'
     : `This host has ${names.toSorted(sysfs.compareNames).join(", ")}`;
@@ -141,6 +143,7 @@ function describeDevice(info: DeviceInfo, problem: DeviceProblem | undefined): D
  * libibverbs. This is what `rdmakit devices` prints.
  */
 export function describeDevices(options: DeviceFilter = {}): DeviceDescription[] {
+  const { device: only } = readOptions("describeDevices", FILTER, options);
   const known = kernelDevices();
   let listed: DeviceInfo[] = [], listError: RdmaError | undefined;
   try {
@@ -151,13 +154,13 @@ export function describeDevices(options: DeviceFilter = {}): DeviceDescription[]
   }
   const unlisted = known.filter((name) => !listed.some((info) => info.name === name));
   const infos = [...listed, ...unlisted.map(sysfs.readInfo)];
-  checkDeviceName(options.device, infos.map(({ name }) => name));
+  checkDeviceName(only, infos.map(({ name }) => name));
 
   const descriptions: DeviceDescription[] = [];
   let defaultFound = false;
   // In libibverbs' order, which is the one in which openDevice tries them.
   for (const info of infos) {
-    const wanted = options.device === undefined || options.device === info.name;
+    const wanted = only === undefined || only === info.name;
     if (!wanted && (defaultFound || !listed.includes(info))) continue;
     const device = describeDevice(info, findProblem(info.name, listed.includes(info), listError));
     const usable = device.problem === undefined && device.ports.some(({ state }) => state === "active");

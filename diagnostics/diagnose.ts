@@ -1,6 +1,7 @@
 import type { WaitOptions } from "../util/abort.ts";
-import { checkInteger, checkSignal, describe } from "../util/check.ts";
+import { checkSignal } from "../util/check.ts";
 import { RdmaError } from "../util/error.ts";
+import { instance, integer, optional, readOptions, type ShapeOf, text } from "../util/options.ts";
 import { addressesOf } from "../verbs/device/addresses.ts";
 import { type Device, openDevice } from "../verbs/device/device.ts";
 import { connectedLoopback } from "./connected-loopback.ts";
@@ -40,6 +41,14 @@ export interface HostDiagnosis {
   /** The result of every check, in order. The last is always that of the transfer. */
   readonly findings: readonly Finding[];
 }
+
+const OPTIONS = {
+  device: optional(text()),
+  port: optional(integer(1, 255)),
+  gidIndex: optional(integer(0, 0xffff)),
+  timeout: optional(integer(1, 2 ** 31 - 1), 10_000),
+  signal: optional(instance(AbortSignal)),
+} satisfies ShapeOf<DiagnoseOptions>;
 
 const TRY_AGAIN: Remedy = { command: "rdmakit doctor", note: "after mending the errors above" };
 
@@ -152,14 +161,8 @@ async function checkTransfer(
  * ```
  */
 export async function diagnose(options: DiagnoseOptions = {}): Promise<HostDiagnosis> {
-  const { device, port, gidIndex } = options;
-  if (device !== undefined && typeof device !== "string") {
-    throw new TypeError(`device must be a string, not ${describe(device)}`);
-  }
-  if (port !== undefined) checkInteger("port", port, 1, 255);
-  if (gidIndex !== undefined) checkInteger("gidIndex", gidIndex, 0, 0xffff);
-  const timeout = checkInteger("timeout", options.timeout ?? 10_000, 1, 2 ** 31 - 1);
-  checkSignal(options.signal);
+  const settings = readOptions("diagnose", OPTIONS, options);
+  checkSignal(settings.signal);
 
   const notTried = warning("transfer-not-tried", "No transfer was tried", [TRY_AGAIN]);
   const noFfi = checkFfi();
@@ -167,7 +170,7 @@ export async function diagnose(options: DiagnoseOptions = {}): Promise<HostDiagn
 
   const findings = checkLibraries();
   const hasLibraries = findings.every(({ severity }) => severity === "ok");
-  const { findings: hardware, tested } = checkHardware(options);
+  const { findings: hardware, tested } = checkHardware(settings);
   findings.push(...hardware);
   // Without a device that opens, librdmacm fails for that reason and tells nothing new.
   if (hasLibraries && hardware.some(({ id }) => id === "devices")) {
@@ -175,6 +178,6 @@ export async function diagnose(options: DiagnoseOptions = {}): Promise<HostDiagn
   }
   findings.push(checkLockedMemory());
   if (tested === undefined || findings.some(isError)) findings.push(notTried);
-  else findings.push(...await checkTransfer(tested, { ...options, timeout }));
+  else findings.push(...await checkTransfer(tested, settings));
   return { ok: tested !== undefined && !findings.some(isError), device: tested?.name, findings };
 }

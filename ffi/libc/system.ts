@@ -8,18 +8,9 @@ const CAP_IPC_LOCK = 14n;
 /** More than rdma-core has open at once while it starts up or looks for devices. */
 const SPARE_DESCRIPTORS = 4;
 
-/** The kernel's files for RDMA. The lab's simulated card keeps its own in a folder. */
-const RDMA_FILES = /^\/(sys\/class\/(infiniband|misc\/rdma_cm)|dev\/infiniband|run\/ibacm)/;
-
-/** The C string by which to open a file in /sys, /proc or /dev. */
-export function locate(path: string): ReturnType<typeof cString> {
-  const card = RDMA_FILES.test(path) ? c.getenv(cString("RDMAKIT_LAB_CARD")) : 0;
-  return cString(card === 0 ? path : readString(card) + path);
-}
-
 /** The trimmed text of a file in /sys or /proc, or undefined if it cannot be read. */
 export function readSystemFile(path: string): string | undefined {
-  const fd = c.open(locate(path), c.O_RDONLY | c.O_CLOEXEC);
+  const fd = c.open(cString(path), c.O_RDONLY | c.O_CLOEXEC);
   if (fd < 0) return undefined;
   const bytes = new Uint8Array(new ArrayBuffer(8192)), decoder = new TextDecoder();
   let text = "", length: number;
@@ -32,7 +23,7 @@ export function readSystemFile(path: string): string | undefined {
 
 /** The sorted names in a directory, or undefined if it cannot be read. */
 export function listDirectory(path: string): string[] | undefined {
-  const directory = c.opendir(locate(path));
+  const directory = c.opendir(cString(path));
   if (directory === 0) return undefined;
   const names: string[] = [];
   for (let entry = c.readdir(directory); entry !== 0; entry = c.readdir(directory)) {
@@ -44,7 +35,7 @@ export function listDirectory(path: string): string[] | undefined {
 
 /** Whether a path exists. */
 export function pathExists(path: string): boolean {
-  return c.access(locate(path), 0) === 0;
+  return c.access(cString(path), 0) === 0;
 }
 
 /** The soft limit on locked memory in bytes, or Infinity. */

@@ -4,6 +4,7 @@ import { cString, readString } from "./memory.ts";
 import { runtime } from "./current.ts";
 import type { NativeFunction } from "./interface.ts";
 
+const RTLD_DEFAULT = 0;
 const RTLD_NOW = 2;
 
 function lazily<const S extends Signature>(resolve: () => NativeFunction, signature: S): Bound<S> {
@@ -46,6 +47,17 @@ export class Library {
     return lazily(() => {
       if (this.lookUp(name) === 0) throw this.lacks(name);
       return runtime().symbol(this.load(), name, toNativeSignature(signature));
+    }, signature);
+  }
+
+  /** Declares a function that a library in `LD_PRELOAD` may replace, as it does for rdma-core's own calls. */
+  bindReplaceable<const S extends Signature>(name: string, ...signature: S): Bound<S> {
+    return lazily(() => {
+      const address = dlsym(RTLD_DEFAULT, cString(name));
+      const native = toNativeSignature(signature);
+      return address === this.lookUp(name)
+        ? runtime().symbol(this.load(), name, native)
+        : runtime().functionAt(address, native).call;
     }, signature);
   }
 

@@ -184,18 +184,28 @@ test("a break, an abort or a throw in the callback stops at that packet and lose
   assert.deepEqual(drain(capture), [numbered(3)]);
 });
 
-test("the iterator reuses one view, which stays whole while the body waits", async () => {
+test("the packets of the iterator may be kept while the ring is reused", async () => {
   using capture = open({ slots: 4 });
-  const objects = new Set();
+  const kept = [];
   let sent = inject(0)[0], seen = 0;
   for await (const packet of capture) {
     await sleep(0);
     while (inject(sent)[0] === 1) sent++;
-    assert.deepEqual(packet.bytes, numbered(seen));
-    objects.add(packet);
+    kept.push(packet);
     if (++seen === 100) capture.breakLoop();
   }
-  assert.deepEqual([seen, objects.size, capture.isOpen], [100, 1, true]);
+  assert.deepEqual(kept.map(({ bytes }) => bytes), Array.from({ length: 100 }, (_, i) => numbered(i)));
+  assert.ok(capture.isOpen);
+});
+
+test("a packet that outlives its callback says so", async () => {
+  using capture = open();
+  inject(0);
+  let kept;
+  await capture.loop((packet) => kept = packet.bytes && packet, { count: 1 });
+  for (const name of ["bytes", "length", "seconds", "nanoseconds"]) {
+    assert.throws(() => kept[name], /copy\(\)/);
+  }
 });
 
 test("timers run during a flood, in the loop and in the iterator", async () => {

@@ -133,11 +133,21 @@ test("the writer's bytes are a nanosecond pcap file, for a path and for a functi
   assert.ok(pieces.length > 2 && expected.equals(Buffer.concat(pieces)));
 });
 
+test("InfiniBand is saved as ERF, with room for the record's header", async () => {
+  using folder = f.scratch();
+  const packet = { ...PACKETS[1], linkType: "infiniband" };
+  using writer = new PcapWriter(folder.path("out"), { linkType: "infiniband", snapLength: 64 });
+  writer.write(packet);
+  writer.flush();
+  const [{ linkType, bytes }] = await readAll(folder.path("out"));
+  assert.deepEqual([linkType, bytes.slice(16)], ["erf", packet.bytes.slice(0, 64)]);
+});
+
 test("every link type comes back from a file, cut to the file's snap length", async () => {
   using folder = f.scratch();
   for (const linkType of ["ethernet", "infiniband", "linux-sll", "linux-sll2", "erf", "ip"]) {
     const packet = { ...PACKETS[1], linkType };
-    const writer = new PcapWriter(folder.path("out"), { linkType, snapLength: 64 });
+    const writer = new PcapWriter(folder.path("out"), { linkType, snapLength: 64, erf: false });
     writer.write(packet);
     assert.throws(() => writer.write({ ...packet, linkType: "wifi" }), TypeError);
     writer.close();

@@ -264,7 +264,9 @@ const hasDevice = (() => {
   }
 })();
 
-test("with the real library and no device, the first use says so", { skip: hasDevice }, async () => {
+test("with the real library and no device, the first use says so", {
+  skip: hasDevice && "this machine has a device",
+}, async () => {
   const { stdout, stderr } = await runScript("tests/support/cm_child.ts", ["open"], {
     permissions: ["--allow-ffi"],
   });

@@ -25,12 +25,16 @@ test("sysfs and libibverbs describe a device alike", () => {
   }
 });
 
-test("a software device is captured through its interface", { skip: !inLab }, () => {
+test("a software device is captured through its interface", {
+  skip: !inLab && "it needs a software device in the lab",
+}, () => {
   const [port] = listCaptureDevices();
   assert.deepEqual([port.name, port.via, port.interface], [`${device}:1`, "netdev", "eth0"]);
 });
 
-test("a watch sees the packets of a transfer", { skip: !inLab || onIwarp }, async () => {
+test("a watch sees the packets of a transfer", {
+  skip: (!inLab || onIwarp) && "only Soft-RoCE counts its packets",
+}, async () => {
   const sent = ({ name }: { name: string }) => name === "sent_pkts";
   const samples = watchCounters({ device, interval: 100 });
   await diagnose({ device, timeout: 60_000 });

@@ -10,7 +10,7 @@ import { ACCESS, Card, completion, fill } from "../support/level0.ts";
 import { until } from "../support/process.ts";
 
 const { EINVAL, ENOENT, EOPNOTSUPP, EPERM } = constants.errno;
-const softRoce = { skip: !inLab };
+const softRoce = { skip: !inLab && "it needs a software device in the lab" };
 const counting = (length) => Uint8Array.from({ length }, (_, i) => i + 1);
 const wordAt = (card, offset) => new DataView(card.bytes.buffer).getBigUint64(offset, true);
 

@@ -13,9 +13,9 @@ import { output, runScript, runtimePath } from "../support/process.ts";
 
 const { EBADF, ENOENT, ENOMEM, EOPNOTSUPP } = constants.errno;
 const CHILD = "tests/support/ffi_child.ts";
-const onDeno = { skip: runtime !== "deno" };
+const onDeno = { skip: runtime !== "deno" && "it is about Deno" };
 /** The arm64 guest of `npm run test:platforms` has no compiler and no Node. */
-const needsTools = { skip: inLab };
+const needsTools = { skip: inLab && "it needs tools that are too slow in a guest" };
 const nodePath = process.env.PATH.split(":").filter((entry) => !entry.includes("bun-node")).join(":");
 const close = libc.bind("close", ["i32"], "i32");
 const access = libc.bind("access", ["pointer", "i32"], "i32");
@@ -166,7 +166,7 @@ test("with no usable library, importing works and the first use says what to ins
 
 test(
   "with no device, the first use says what to do",
-  { skip: existsSync("/sys/class/infiniband_verbs") },
+  { skip: existsSync("/sys/class/infiniband_verbs") && "this machine has a device" },
   async () => {
     const [, list, ...errors] = await scene(["firstUse"]);
     assert.equal(list, 0);

@@ -342,7 +342,7 @@ function actionsOf(w: World, { devices }: FuzzOptions, tally: Tally): Record<str
       w.transferred.push(w.keep(new Uint8Array(buffer.transfer())).buffer);
     },
     close() {
-      const object = w.one(w.objects.filter((object) => "closed" in object));
+      const object = w.one(w.objects.filter((object) => "isOpen" in object));
       // Closing what everything hangs from too often would leave little to call.
       if (!(object instanceof Device || object instanceof Pd) || w.chance(0.3)) object.close();
     },

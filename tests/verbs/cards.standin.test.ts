@@ -1,7 +1,6 @@
 // What cards do and Soft-RoCE does not.
 
 import assert from "node:assert/strict";
-import process from "node:process";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openSession } from "../../bench/mod.ts";
@@ -342,27 +341,73 @@ test("each step of setting a queue pair up queries its port once", () => {
   }
 });
 
-test("a misspelt option of a set-up call is named in a warning", async () => {
+test("a misspelt option is refused, with the nearest real one", () => {
   using side = openSide();
-  const { device, pd, cq } = side, said: string[] = [];
-  const listener = ({ message }: Error) => said.push(/Did you mean "(\w+)"/.exec(message)![1]);
-  process.on("warning", listener);
-  pd.allocate(1, { hugepages: true });
-  pd.register(side.bytes, { remotewrite: true });
-  pd.createQueuePair({ cq, recvDepth: 1 });
-  pd.createSharedReceiveQueue({ segment: 1 });
-  pd.createReceivePool({ maxbacklog: 1 });
-  device.createCompletionQueue({ timestamp: "device" });
-  await sleep(10);
-  process.off("warning", listener);
-  assert.deepEqual(said, [
-    "hugePages",
-    "remoteWrite",
-    "receiveDepth",
-    "segments",
-    "maxBacklog",
-    "timestamps",
-  ]);
+  const { device, pd, cq, qp, region } = side;
+  const raw = pd.createQueuePair({ type: "raw", cq });
+  const calls = {
+    hugePages: () => pd.allocate(1, { hugepages: true }),
+    remoteWrite: () => pd.register(side.bytes, { remotewrite: true }),
+    receiveDepth: () => pd.createQueuePair({ cq, recvDepth: 1 }),
+    segments: () => pd.createSharedReceiveQueue({ segment: 1 }),
+    maxBacklog: () => pd.createReceivePool({ maxbacklog: 1 }),
+    timestamps: () => device.createCompletionQueue({ timestamp: "device" }),
+    gidIndex: () => device.gid({ gidindex: 1 }),
+    retryCount: () => qp.connect(qp.endpoint, { retrycount: 1 }),
+    hopLimit: () => pd.createAddressHandle({ ...qp.endpoint, hoplimit: 1 }),
+    signalled: () => qp.prepareSend({ opcode: "send", signaled: false }),
+    offset: () => qp.prepareReceive({ local: { region, ofset: 8 } }),
+    destination: () => raw.createFlow({ udp: { destinaton: 9000 } }),
+  };
+  for (const [name, call] of Object.entries(calls)) {
+    assert.throws(call, { name: "TypeError", message: new RegExp(`Did you mean "${name}"`) });
+  }
+});
+
+test("a default completion queue holds every completion of all its queue pairs", async () => {
+  for (const name of ["mlx5_0", "irdma0", "siw0"]) {
+    using device = openDevice(name);
+    const pd = device.createProtectionDomain();
+    const cq = device.createCompletionQueue();
+    const qps = Array.from({ length: 9 }, () => pd.createQueuePair({ cq }));
+    for (const qp of qps) {
+      qp.connect(qp.endpoint);
+      qp.postReceive(qp.prepareReceiveList({ count: 128 }));
+      qp.postSend(qp.prepareSendList({ opcode: "send", count: 128 }));
+    }
+    strict.settle();
+    assert.equal((await succeed(cq, 9 * 256)).length, 9 * 256);
+  }
+});
+
+test("a completion queue doubles, reuses the room of closed queue pairs, and counts a shared queue once", () => {
+  using device = openDevice("bnxt_re0");
+  const pd = device.createProtectionDomain();
+  const cq = device.createCompletionQueue();
+  const srq = pd.createSharedReceiveQueue({ depth: 1000 });
+  const resizes = strict.calls("ibv_resize_cq");
+  for (let round = 0; round < 3; round++) {
+    const qps = Array.from({ length: 100 }, () => pd.createQueuePair({ cq, srq, sendDepth: 30 }));
+    for (const qp of qps) qp.close();
+  }
+  assert.deepEqual([cq.depth, strict.calls("ibv_resize_cq") - resizes], [4120, 3]);
+  const exact = device.createCompletionQueue({ depth: 4 });
+  pd.createQueuePair({ cq: exact });
+  assert.equal(exact.depth, 4);
+});
+
+test("a queue pair for which its completion queue cannot grow is refused", () => {
+  using device = openDevice("siw0");
+  const pd = device.createProtectionDomain();
+  const cq = device.createCompletionQueue();
+  pd.createQueuePair({ cq, sendDepth: 3000 });
+  const live = strict.live().qp;
+  assert.throws(
+    () => pd.createQueuePair({ cq, sendDepth: 3000 }),
+    rdmaError("EOPNOTSUPP", /would need 6256/),
+  );
+  assert.equal(strict.live().qp, live);
+  assert.ok(pd.createQueuePair({ cq }).isOpen);
 });
 
 test("wall-clock stamps hold for a completion that is polled late, and when the card's clock cannot be read", async () => {

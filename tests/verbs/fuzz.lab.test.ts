@@ -12,7 +12,7 @@ const [first, last] = (process.env.RDMAKIT_TEST_SEEDS ?? (abridged ? "1-1" : "1-
 // On a user's card other programs change the counts, and multicast and raw packets would reach their network.
 test(
   "calls in any order, with any arguments, leave the kernel's counts as they were",
-  { skip: !inLab },
+  { skip: !inLab && "it needs a software device in the lab" },
   async () => {
     const resources = () => output("rdma", ["resource", "show", deviceName!]);
     const before = await resources(), tally: Tally = {};

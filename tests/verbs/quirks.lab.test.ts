@@ -14,7 +14,9 @@ test("with the default retries, a peer that has gone is reported", async () => {
   assert.equal((await take(a.cq))[0].error?.code, "RETRY_EXC_ERR");
 });
 
-test("the connection manager's 7 retries, which would be endless, become 6", { skip: !inLab }, async () => {
+test("the connection manager's 7 retries, which would be endless, become 6", {
+  skip: !inLab && "it needs a software device in the lab",
+}, async () => {
   using listener = listen({ hostname: address, port: 0 });
   const accepted = listener.next().then((request) => request!.accept());
   using client = await connect({ hostname: address, port: listener.addr.port }), server = await accepted;

@@ -11,10 +11,12 @@ import { checkInteger, describe } from "../../util/check.ts";
 import { RdmaError } from "../../util/error.ts";
 import type { DeviceEventType } from "../device/async-events.ts";
 import type { Device } from "../device/device.ts";
+import { explainOutOfMemory } from "../device/diagnosis.ts";
 import { queueBytes } from "../memory/locked.ts";
 import { Resource } from "../resource.ts";
 import type { Channel } from "./channel.ts";
 import { type CompletionQueueOptions, createCompletionQueue } from "./creation.ts";
+import { Demand } from "./demand.ts";
 import type { Poller } from "./poller.ts";
 import { completionError } from "./status.ts";
 import { CompletionWaits } from "./waits.ts";
@@ -74,6 +76,8 @@ const POLLS_PER_EVENT_CHECK = 65536;
 export class CompletionQueue extends Resource {
   /** The device that it is on. */
   readonly device: Device;
+  /** @internal Undefined if its depth was chosen. */
+  readonly demand: Demand | undefined;
   readonly #words: Int32Array<ArrayBuffer> = NO_WORDS;
   readonly #pointer: Pinned;
   readonly #into: Pinned;
@@ -93,11 +97,12 @@ export class CompletionQueue extends Resource {
 
   /** @internal */
   constructor(device: Device, options: CompletionQueueOptions) {
-    const { handle, channel, batch, stamped, clock } = createCompletionQueue(device, options);
+    const { handle, channel, batch, stamped, clock, grows } = createCompletionQueue(device, options);
     super("completion queue", handle, [device]);
     const words = new Int32Array(new ArrayBuffer((batch + 1) * c.ibv_wc.size));
     const entry = (index: number): Pinned => pin(c.addressOf(words) + index * c.ibv_wc.size);
     this.device = device;
+    this.demand = grows ? new Demand(this) : undefined;
     this.#words = words;
     this.#pointer = pin(handle);
     this.#into = entry(0);
@@ -246,7 +251,7 @@ export class CompletionQueue extends Resource {
     checkResult(c.ibv_resize_cq(this.handle, depth), {
       operation: "ibv_resize_cq",
       action: `resize a completion queue to ${depth}`,
-      causes: { EINVAL: "it holds more completions than that. Poll first" },
+      causes: { EINVAL: "it holds more completions than that. Poll first", ENOMEM: explainOutOfMemory() },
     });
     this.setLockedBytes(queueBytes(this.device, this.depth, ENTRY_BYTES));
   }
@@ -322,7 +327,7 @@ export class CompletionQueue extends Resource {
   onEvent(type: DeviceEventType): void {
     this.#failure ??= type === "DEVICE_FATAL" ? this.device.asyncEvents.failure : new RdmaError(
       `The completion queue overflowed its ${this.depth} entries, and completions were lost. ` +
-        "Give it a depth of at least the requests that can be outstanding on all of its queue pairs",
+        "Create it without a depth, so that it grows with its queue pairs",
       { code: "CQ_ERR", operation: "ibv_poll_cq" },
     );
     this.#plain = false;

@@ -1,7 +1,6 @@
 import { Errno, errno, systemError } from "../../ffi/runtime/errno.ts";
 import * as c from "../../ffi/mod.ts";
-import { checkChoice, checkInteger } from "../../util/check.ts";
-import { warnOfUnknownOptions } from "../../util/warning.ts";
+import { integer, oneOf, optional, readOptions, type ShapeOf } from "../../util/options.ts";
 import type { Device } from "../device/device.ts";
 import { explainOutOfMemory } from "../device/diagnosis.ts";
 import { type Channel, EventChannel, TimerChannel } from "./channel.ts";
@@ -9,7 +8,7 @@ import { WallClock } from "./wall-clock.ts";
 
 /** Options of {@link Device.createCompletionQueue}. */
 export interface CompletionQueueOptions {
-  /** The completions that it can hold: at least as many as can be outstanding at once. The default is 256. */
+  /** The completions that it can hold, for good. By default it grows to hold those of all its queue pairs. */
   depth?: number;
   /** The most completions that one `poll` returns. The default is 32. */
   batch?: number;
@@ -19,22 +18,29 @@ export interface CompletionQueueOptions {
   timestamps?: "device" | "wall-clock";
 }
 
+const OPTIONS = {
+  depth: optional(integer(1)),
+  batch: optional(integer(1, 65536), 32),
+  vector: optional(integer(0), 0),
+  timestamps: optional(oneOf("device", "wall-clock")),
+} satisfies ShapeOf<CompletionQueueOptions>;
+
 /** @internal Creates the C queue and its channel. */
 export function createCompletionQueue(
   device: Device,
   options: CompletionQueueOptions,
-): { handle: number; channel: Channel; batch: number; stamped: boolean; clock: WallClock | undefined } {
-  warnOfUnknownOptions("createCompletionQueue", options, ["depth", "batch", "vector", "timestamps"]);
-  const { depth = 256, batch = 32, vector = 0, timestamps } = options, stamped = timestamps !== undefined;
+): { handle: number; channel: Channel; batch: number; stamped: boolean; clock?: WallClock; grows: boolean } {
+  const { depth: exact, batch, vector, timestamps } = readOptions("createCompletionQueue", OPTIONS, options);
+  const depth = exact ?? (device.quirks.cannotResize ? 4096 : 256);
+  const stamped = timestamps !== undefined;
   const attr = new c.ibv_cq_init_attr_ex();
   attr.cqe = device.checkLimit("depth", depth, 1, device.limits.completionDepth);
   attr.comp_vector = device.checkLimit("vector", vector, 0, device.limits.completionVectors - 1);
   attr.wc_flags = BigInt(c.IBV_WC_STANDARD_FLAGS | c.IBV_WC_EX_WITH_COMPLETION_TIMESTAMP);
-  checkInteger("batch", batch, 1, 65536);
   const action = `create a completion queue of depth ${depth}`;
   let clock: WallClock | undefined;
   if (stamped) {
-    const timeOfDay = checkChoice("timestamps", timestamps, { "device": false, "wall-clock": true });
+    const timeOfDay = timestamps === "wall-clock";
     device.require("timestamps", "completion timestamps", "ibv_create_cq_ex");
     if (timeOfDay && device.hardware.clockKhz === 0) {
       const EOPNOTSUPP = `${device.name} does not say how fast its clock ticks. Use timestamps: "device"`;
@@ -48,7 +54,7 @@ export function createCompletionQueue(
     const handle = stamped
       ? c.ibv_create_cq_ex(device.handle, attr)
       : c.ibv_create_cq(device.handle, depth, null, channel.handle, vector);
-    if (handle !== 0) return { handle, channel, batch, stamped, clock };
+    if (handle !== 0) return { handle, channel, batch, stamped, clock, grows: exact === undefined };
     const code = errno();
     channel.close();
     if (code !== Errno.EOPNOTSUPP || channel.handle === 0 || !device.quirks.mayLackEvents) {

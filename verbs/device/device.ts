@@ -2,8 +2,9 @@ import * as c from "../../ffi/mod.ts";
 import { checkResult } from "../../ffi/runtime/errno.ts";
 import { type CallSites, callSitesOf } from "../../ffi/verbs/data-path.ts";
 import type { WaitOptions } from "../../util/abort.ts";
-import { checkChoice, checkInteger, checkLimit, describe } from "../../util/check.ts";
+import { checkInteger, checkLimit, describe } from "../../util/check.ts";
 import { RdmaError } from "../../util/error.ts";
+import { readOptions } from "../../util/options.ts";
 import { CompletionQueue } from "../completion/completion-queue.ts";
 import type { CompletionQueueOptions } from "../completion/creation.ts";
 import { ProtectionDomain } from "../memory/protection-domain.ts";
@@ -15,7 +16,7 @@ import {
   type DeviceLimits,
   queryDevice,
 } from "./attributes.ts";
-import { chooseGid, type Gid, type GidTable, queryGid, queryGids } from "./gid.ts";
+import { chooseGid, GID, type Gid, type GidTable, queryGid, queryGids } from "./gid.ts";
 import { type DeviceInfo, listDevices, missingDevice, openContext } from "./list.ts";
 import { type Port, queryPort } from "./port.ts";
 import type { Quirks } from "./quirks.ts";
@@ -124,9 +125,8 @@ export class Device extends Resource implements DeviceInfo {
    * family, then not link-local, then RoCE v2.
    */
   gid(options: GidOptions = {}): Gid {
-    const { gidIndex, family = "ipv4" } = options;
-    checkChoice("family", family, { ipv4: 4, ipv6: 6 });
-    const port = this.#gidTable(options.port);
+    const { port: number, gidIndex, family = "ipv4" } = readOptions("gid", GID, options);
+    const port = this.#gidTable(number);
     const gid = gidIndex === undefined
       ? chooseGid(this.gids(port.number), family)
       : queryGid(this.handle, port, this.checkLimit("gidIndex", gidIndex, 0, port.gidSlots - 1));

@@ -1,12 +1,7 @@
 import { errno, errnoName } from "../../ffi/runtime/errno.ts";
 import * as c from "../../ffi/libc/functions.ts";
-import {
-  listDirectory,
-  locate,
-  lockedMemoryLimit,
-  pathExists,
-  readSystemFile,
-} from "../../ffi/libc/system.ts";
+import { listDirectory, lockedMemoryLimit, pathExists, readSystemFile } from "../../ffi/libc/system.ts";
+import { cString } from "../../ffi/runtime/memory.ts";
 import { formatBytes } from "../../util/check.ts";
 
 /** @internal Why libibverbs lists no device, or none of a given name. */
@@ -35,7 +30,7 @@ export function deviceNodeOf(name: string): string | undefined {
 
 /** @internal The errno name with which a device node refuses to open. `access` would miss a container's rules. */
 export function refusalOf(node: string): string | undefined {
-  const fd = c.open(locate(node), O_RDWR | c.O_CLOEXEC);
+  const fd = c.open(cString(node), O_RDWR | c.O_CLOEXEC);
   if (fd < 0) return errnoName(errno());
   c.close(fd);
   return undefined;

@@ -4,7 +4,9 @@ import * as c from "../../ffi/mod.ts";
 import { type NetworkInterface, networkInterfaces } from "../../ffi/libc/interfaces.ts";
 import { interfaceName, readSystemFile } from "../../ffi/libc/system.ts";
 import { describe } from "../../util/check.ts";
+import { integer, oneOf, optional, type ShapeOf } from "../../util/options.ts";
 import { formatIpv6, isLinkLocal, isMappedIpv4, parseIp } from "../../util/ip-text.ts";
+import type { GidOptions } from "./device.ts";
 import type { Port } from "./port.ts";
 
 /** One of a port's 128-bit addresses. On RoCE each IP address of the interface makes one per RoCE version. */
@@ -22,6 +24,13 @@ export interface Gid {
   /** The network interface behind it. There is none on InfiniBand, or if it is another network namespace's. */
   readonly interface: string | undefined;
 }
+
+/** @internal */
+export const GID = {
+  port: optional(integer(1)),
+  gidIndex: optional(integer(0)),
+  family: optional(oneOf("ipv4", "ipv6")),
+} satisfies ShapeOf<GidOptions>;
 
 /** @internal The bytes of a GID that is written as an IPv6 or IPv4 address. */
 export function parseGid(name: string, text: unknown): Uint8Array {

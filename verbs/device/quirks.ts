@@ -45,6 +45,8 @@ export interface Quirks {
   signalledOnly: boolean;
   /** Its reliable transport is not RC, so only UD is of use. */
   datagramsOnly: boolean;
+  /** A completion queue keeps the depth that it was made with. */
+  cannotResize: boolean;
   /** Some of its devices refuse a completion queue with a channel. */
   mayLackEvents: boolean;
   /** `ibv_query_qp` refuses to be asked for what a UD queue pair lacks. */
@@ -84,13 +86,14 @@ const PROVIDERS: Record<number, (keyof Quirks)[]> = {
     "needsOneElement",
     "emptyReadsBreak",
     "connectBlocksDestroy",
+    "cannotResize",
   ],
   // efa
-  0x1d0f: ["signalledOnly", "datagramsOnly", "mayLackEvents", "narrowQuery"],
+  0x1d0f: ["signalledOnly", "datagramsOnly", "mayLackEvents", "narrowQuery", "cannotResize"],
   // mlx5. mlx4 has the same vendor, so the code that reads this quirk also asks libmlx5
   0x02c9: ["copiesShortReceives"],
   // erdma
-  0x1ded: ["immediateOnIwarp", "queryLacksState"],
+  0x1ded: ["immediateOnIwarp", "queryLacksState", "cannotResize"],
 };
 
 /** @internal */

@@ -2,7 +2,7 @@ import { mapMemory, type Mapping, releaseMemory } from "../../ffi/libc/mapping.t
 import { addressOf, wrapMemory } from "../../ffi/runtime/memory.ts";
 import { runtime } from "../../ffi/runtime/current.ts";
 import { checkInteger, checkSpan, formatBytes } from "../../util/check.ts";
-import { warnOfUnknownOptions } from "../../util/warning.ts";
+import { boolean, optional, readOptions, type ShapeOf } from "../../util/options.ts";
 import { keepFromChildren } from "../device/fork.ts";
 import type { MemoryRegion } from "./region.ts";
 import { Resource } from "../resource.ts";
@@ -12,6 +12,9 @@ export interface MemoryOptions {
   /** Takes the memory from the kernel's pool of huge pages, which need fewer entries in the card's page table. */
   hugePages?: boolean;
 }
+
+/** @internal */
+export const MEMORY = { hugePages: optional(boolean, false) } satisfies ShapeOf<MemoryOptions>;
 
 /** @internal What is known of a buffer that has been registered or that belongs to a {@link Memory}. */
 export interface Backing {
@@ -29,7 +32,8 @@ export const backings: WeakMap<ArrayBufferLike, Backing> = new WeakMap();
 export function backingOf(buffer: ArrayBufferLike): Backing {
   let backing = backings.get(buffer);
   if (backing === undefined) {
-    backings.set(buffer, backing = { address: addressOf(buffer), regions: new Set() });
+    backing = { address: addressOf(buffer), regions: new Set() };
+    backings.set(buffer, backing);
   }
   return backing;
 }
@@ -50,13 +54,13 @@ export class Memory extends Resource {
   #shareWithChildren: (() => void) | undefined;
 
   /** @internal */
-  constructor(length: number, options: MemoryOptions) {
+  constructor(length: number, hugePages: boolean) {
     checkInteger("length", length, 1, Number.MAX_SAFE_INTEGER);
-    const mapping = mapMemory(length, Boolean(options.hugePages), `allocate ${formatBytes(length)}`);
+    const mapping = mapMemory(length, hugePages, `allocate ${formatBytes(length)}`);
     super("memory", mapping.address, []);
     this.length = length;
     this.#mapping = mapping;
-    this.#hugePages = Boolean(options.hugePages);
+    this.#hugePages = hugePages;
   }
 
   /** All of it, without a copy. Closing detaches the buffer. On Bun it throws above 4 GiB: use {@link Memory.view}. */
@@ -139,6 +143,5 @@ function detach(buffer: ArrayBuffer): boolean {
  * ```
  */
 export function allocateMemory(length: number, options: MemoryOptions = {}): Memory {
-  warnOfUnknownOptions("allocateMemory", options, ["hugePages"]);
-  return new Memory(length, options);
+  return new Memory(length, readOptions("allocateMemory", MEMORY, options).hugePages);
 }

@@ -8,15 +8,15 @@ import {
   toReplyAttributes,
 } from "../queue-pair/address-handle.ts";
 import { checkInstance, checkInteger } from "../../util/check.ts";
-import { warnOfUnknownOptions } from "../../util/warning.ts";
+import { integer, oneOf, optional, readOptions } from "../../util/options.ts";
 import type { Device } from "../device/device.ts";
-import { Memory, type MemoryOptions } from "./memory.ts";
+import { MEMORY, Memory, type MemoryOptions } from "./memory.ts";
 import { MemoryWindow } from "./window.ts";
 import { QueuePair } from "../queue-pair/queue-pair.ts";
 import type { QueuePairOptions } from "../queue-pair/creation.ts";
 import { ReceivePool, type ReceivePoolOptions } from "../queue-pair/receive-pool.ts";
 import { MemoryRegion } from "./region.ts";
-import { type Access, ACCESS_OPTIONS, accessBits, register, toSource } from "./registration.ts";
+import { ACCESS, type Access, register, toSource } from "./registration.ts";
 import { Resource } from "../resource.ts";
 import { SharedReceiveQueue, type SharedReceiveQueueOptions } from "../queue-pair/shared-receive-queue.ts";
 
@@ -58,42 +58,34 @@ export class ProtectionDomain extends Resource {
   /** Allocates zeroed, page-aligned memory and registers it. Closing the memory region frees it. */
   allocate(length: number, options: Access & MemoryOptions = {}): MemoryRegion {
     this.assertOpen();
-    if (typeof options === "object") {
-      warnOfUnknownOptions("allocate", options, [...ACCESS_OPTIONS, "hugePages"]);
-    }
-    const access = accessBits(this.device, options);
-    const memory = new Memory(length, options);
+    const settings = readOptions("allocate", { ...ACCESS, ...MEMORY }, options);
+    const memory = new Memory(length, settings.hugePages);
     try {
-      return register(this, { ...toSource(memory), owned: true }, access);
+      return register(this, { ...toSource(memory), owned: true }, settings);
     } catch (error) {
       memory.close();
       throw error;
     }
   }
 
-  /**
-   * Registers memory (`ibv_reg_mr`) and holds it until the memory region closes. Do not transfer a registered
-   * ArrayBuffer: the collector could then free memory that the card still writes to.
-   */
+  /** Registers memory (`ibv_reg_mr`) and holds it until the memory region closes. An ArrayBuffer becomes untransferable. */
   register(source: Memory | ArrayBufferLike | ArrayBufferView, access: Access = {}): MemoryRegion {
-    const bits = accessBits(this.device, access);
-    return register(this, toSource(source), bits);
+    return register(this, toSource(source), readOptions("register", ACCESS, access));
   }
 
   /** Registers memory that other native code owns and keeps valid. The memory region has no bytes in JavaScript. */
   registerAddress(address: number, length: number, access: Access = {}): MemoryRegion {
     checkInteger("address", address, 1, Number.MAX_SAFE_INTEGER);
     checkInteger("length", length, 1, Number.MAX_SAFE_INTEGER - address);
-    return register(this, { address, length }, accessBits(this.device, access));
+    return register(this, { address, length }, readOptions("registerAddress", ACCESS, access));
   }
 
   /** Registers a dma-buf (`ibv_reg_dmabuf_mr`). The memory region has no bytes, and its address is its offset. */
   registerDmabuf(dmabuf: Dmabuf, access: Access = {}): MemoryRegion {
-    warnOfUnknownOptions("registerDmabuf", dmabuf, ["fd", "offset", "length"]);
-    const fd = checkInteger("fd", dmabuf.fd, 0, 2 ** 31 - 1);
-    const offset = checkInteger("offset", dmabuf.offset ?? 0, 0, Number.MAX_SAFE_INTEGER);
-    const source = { address: offset, length: dmabuf.length, dmabuf: fd };
-    return register(this, source, accessBits(this.device, access));
+    const shape = { fd: integer(0, 2 ** 31 - 1), offset: optional(integer(0), 0), length: integer(1) };
+    const { fd, offset, length } = readOptions("registerDmabuf", shape, dmabuf);
+    const source = { address: offset, length, dmabuf: fd };
+    return register(this, source, readOptions("registerDmabuf", ACCESS, access));
   }
 
   /** Makes a queue pair (`ibv_create_qp`). Receives can be posted at once, and so can sends of a UD or raw one. */
@@ -103,13 +95,11 @@ export class ProtectionDomain extends Resource {
 
   /** Makes a receive queue that several queue pairs draw on (`ibv_create_srq`). */
   createSharedReceiveQueue(options: SharedReceiveQueueOptions = {}): SharedReceiveQueue {
-    warnOfUnknownOptions("createSharedReceiveQueue", options, ["depth", "segments"]);
     return new SharedReceiveQueue(this, options);
   }
 
   /** Makes receive buffers that several connections of this protection domain share. */
   createReceivePool(options: ReceivePoolOptions = {}): ReceivePool {
-    warnOfUnknownOptions("createReceivePool", options, ["count", "size", "maxBacklog"]);
     return new ReceivePool(this, options);
   }
 
@@ -125,8 +115,8 @@ export class ProtectionDomain extends Resource {
 
   /** Makes a memory window (`ibv_alloc_mw`), of type 2 unless told otherwise. */
   createMemoryWindow(options: { type?: 1 | 2 } = {}): MemoryWindow {
-    warnOfUnknownOptions("createMemoryWindow", options, ["type"]);
-    return new MemoryWindow(this, options.type ?? 2);
+    const { type } = readOptions("createMemoryWindow", { type: optional(oneOf(1, 2), 2) }, options);
+    return new MemoryWindow(this, type);
   }
 
   /** @internal Returns `value` if it is an open `type` of this protection domain. */

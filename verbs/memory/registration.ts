@@ -2,7 +2,7 @@ import { isMapped } from "../../ffi/libc/mapping.ts";
 import { Errno, errno, systemError } from "../../ffi/runtime/errno.ts";
 import * as c from "../../ffi/mod.ts";
 import { describe, formatBytes } from "../../util/check.ts";
-import { warnOfUnknownOptions } from "../../util/warning.ts";
+import { boolean, type Checked, optional, type ShapeOf } from "../../util/options.ts";
 import type { Device } from "../device/device.ts";
 import { explainOutOfMemory } from "../device/diagnosis.ts";
 import { backingOf, Memory } from "./memory.ts";
@@ -34,13 +34,28 @@ export interface Access extends RemoteAccess {
   onDemand?: boolean;
   /** Lets the card reorder its writes to the memory, which is faster on some hosts. Completions stay in order. */
   relaxedOrdering?: boolean;
+  /**
+   * Leaves an ArrayBuffer transferable, which by default it never is again. Close the region before you transfer it, or
+   * the collector may free memory that the card still writes to.
+   */
+  transferable?: boolean;
 }
 
-// deno-fmt-ignore
+const OFF = optional(boolean, false);
+
 /** @internal */
-export const ACCESS_OPTIONS = [
-  "remoteRead", "remoteWrite", "remoteAtomic", "localWrite", "readTarget", "windows", "onDemand", "relaxedOrdering",
-] as const;
+export const REMOTE_ACCESS = { remoteRead: OFF, remoteWrite: OFF, remoteAtomic: OFF };
+
+/** @internal */
+export const ACCESS = {
+  ...REMOTE_ACCESS,
+  localWrite: optional(boolean, true),
+  readTarget: OFF,
+  windows: OFF,
+  onDemand: OFF,
+  relaxedOrdering: OFF,
+  transferable: OFF,
+} satisfies ShapeOf<Access>;
 
 /** @internal The `IBV_ACCESS_REMOTE_*` bits. */
 export function remoteAccessBits({ remoteRead, remoteWrite, remoteAtomic }: RemoteAccess): number {
@@ -48,13 +63,9 @@ export function remoteAccessBits({ remoteRead, remoteWrite, remoteAtomic }: Remo
     (remoteAtomic ? c.IBV_ACCESS_REMOTE_ATOMIC : 0);
 }
 
-/** @internal The `IBV_ACCESS_*` bits, once they are known to suit the device. */
-export function accessBits(device: Device, access: Access): number {
-  if (typeof access !== "object" || access === null) {
-    throw new TypeError(`access must be an object such as { remoteWrite: true }, not ${describe(access)}`);
-  }
-  warnOfUnknownOptions("register", access, ACCESS_OPTIONS);
-  const { localWrite = true, windows, onDemand, relaxedOrdering } = access;
+/** The `IBV_ACCESS_*` bits, once they are known to suit the device. */
+function accessBits(device: Device, access: Checked<typeof ACCESS>): number {
+  const { localWrite, windows, onDemand, relaxedOrdering } = access;
   if (!localWrite && (access.remoteWrite || access.remoteAtomic || access.readTarget)) {
     throw new TypeError("readTarget, remoteWrite and remoteAtomic need localWrite");
   }
@@ -87,15 +98,42 @@ export function toSource(source: Memory | ArrayBufferLike | ArrayBufferView): So
   return { address: address + bytes.byteOffset, length: bytes.length, memory, bytes };
 }
 
-/** @internal Registers `source` with these `IBV_ACCESS_*` bits. */
-export function register(pd: ProtectionDomain, source: Source, access: number): MemoryRegion {
+/** Whether a buffer is a WebAssembly memory's, or is marked already. */
+function isUndetachable(buffer: ArrayBuffer): boolean {
+  // Such a memory is whole pages. Other buffers are spared the question, which makes V8 collect garbage.
+  if (buffer.byteLength % 65536 !== 0 || backingOf(buffer).address % 4096 !== 0) return false;
+  try {
+    buffer.transfer(Number.MAX_SAFE_INTEGER);
+  } catch (error) {
+    return error instanceof TypeError;
+  }
+  return false;
+}
+
+/** Deno then refuses every transfer, and Bun those of `postMessage` and `structuredClone`. */
+function forbidTransfer(buffer: ArrayBuffer): void {
+  // Deno aborts when a WebAssembly memory with a marked buffer grows.
+  if (!isUndetachable(buffer)) process.getBuiltinModule("node:worker_threads").markAsUntransferable(buffer);
+}
+
+/** @internal */
+export function register(
+  pd: ProtectionDomain,
+  source: Source,
+  settings: Checked<typeof ACCESS>,
+): MemoryRegion {
+  const access = accessBits(pd.device, settings);
   const { address, length, dmabuf } = source;
   pd.device.checkLimit("length", length, 1, pd.device.limits.regionLength);
   source.memory?.prepareRegistration();
   const handle = dmabuf === undefined
     ? c.ibv_reg_mr_iova2(pd.handle, address, length, BigInt(address), access)
     : c.ibv_reg_dmabuf_mr(pd.handle, BigInt(address), length, BigInt(address), dmabuf, access);
-  if (handle !== 0) return new MemoryRegion(pd, { handle, access }, source);
+  if (handle !== 0) {
+    const region = new MemoryRegion(pd, { handle, access }, source);
+    if (region.movable !== undefined && !settings.transferable) forbidTransfer(region.movable);
+    return region;
+  }
   let code = errno();
   // With fork support on, an unmapped range fails in madvise, whose errno would blame the locked-memory limit.
   if (

@@ -1,10 +1,11 @@
 import { checkCreated, checkReleased, checkResult } from "../../ffi/runtime/errno.ts";
 import * as c from "../../ffi/mod.ts";
-import { checkInteger, checkSpan } from "../../util/check.ts";
+import { checkSpan } from "../../util/check.ts";
+import { integer, optional, readOptions, type ShapeOf, unchecked } from "../../util/options.ts";
 import type { ProtectionDomain } from "./protection-domain.ts";
 import type { QueuePair } from "../queue-pair/queue-pair.ts";
 import { MemoryRegion } from "./region.ts";
-import { type RemoteAccess, remoteAccessBits } from "./registration.ts";
+import { REMOTE_ACCESS, type RemoteAccess, remoteAccessBits } from "./registration.ts";
 import { RemoteRegion } from "./remote-region.ts";
 import { Resource } from "../resource.ts";
 
@@ -19,6 +20,14 @@ export interface BindOptions extends RemoteAccess {
   /** The id of the completion. The default is 0. */
   id?: number;
 }
+
+const BIND = {
+  ...REMOTE_ACCESS,
+  region: unchecked(),
+  offset: optional(integer(0), 0),
+  length: optional(integer(0)),
+  id: optional(integer(0), 0),
+} satisfies ShapeOf<BindOptions>;
 
 /**
  * A memory window (`ibv_mw`): a remote key to part of a memory region, which can be granted and withdrawn without a
@@ -52,7 +61,6 @@ export class MemoryWindow extends Resource {
 
   /** @internal */
   constructor(pd: ProtectionDomain, type: 1 | 2) {
-    checkInteger("type", type, 1, 2);
     pd.device.require(`windowsType${type}`, `a memory window of type ${type}`, "ibv_alloc_mw");
     const failure = { operation: "ibv_alloc_mw", action: "create a memory window" };
     super("memory window", checkCreated(c.ibv_alloc_mw(pd.handle, type), failure), [pd]);
@@ -62,8 +70,9 @@ export class MemoryWindow extends Resource {
   }
 
   /** @internal */
-  bind(qp: QueuePair, options: BindOptions): RemoteRegion {
-    const { offset = 0, id = 0 } = options;
+  bind(qp: QueuePair, given: BindOptions): RemoteRegion {
+    const options = readOptions("bindWindow", BIND, given);
+    const { offset, id } = options;
     const region = this.pd.checkMember<MemoryRegion>("region", options.region, MemoryRegion);
     const { length = Math.max(0, region.length - offset) } = options;
     checkSpan(offset, length, region.length, "the region");
@@ -80,7 +89,7 @@ export class MemoryWindow extends Resource {
     }
     region.assertUsable();
     const bind = new c.ibv_mw_bind();
-    bind.wr_id = BigInt(checkInteger("id", id, 0, Number.MAX_SAFE_INTEGER));
+    bind.wr_id = BigInt(id);
     bind.send_flags = c.IBV_SEND_SIGNALED;
     const info = bind.bind_info;
     info.mr = region.handle;

@@ -1,11 +1,12 @@
 import * as c from "../../ffi/mod.ts";
 import { checkCreated, checkReleased } from "../../ffi/runtime/errno.ts";
-import { checkInstance, checkInteger } from "../../util/check.ts";
+import { checkInstance } from "../../util/check.ts";
 import { RdmaError } from "../../util/error.ts";
+import { integer, optional, readOptions, type ShapeOf, unchecked } from "../../util/options.ts";
 import { formatIpv6 } from "../../util/ip-text.ts";
 import { CompletionQueue } from "../completion/completion-queue.ts";
 import type { Device, GidOptions } from "../device/device.ts";
-import { familyOf, parseGid } from "../device/gid.ts";
+import { familyOf, GID, parseGid } from "../device/gid.ts";
 import type { Port } from "../device/port.ts";
 import type { ProtectionDomain } from "../memory/protection-domain.ts";
 import { Resource } from "../resource.ts";
@@ -31,6 +32,25 @@ export interface Path extends GidOptions, RouteOptions {
   lid?: number;
 }
 
+/** @internal */
+export const ROUTE = {
+  serviceLevel: optional(integer(0, 15), 0),
+  tos: optional(integer(0, 255), 0),
+  hopLimit: optional(integer(0, 255), 64),
+  flowLabel: optional(integer(0, c.IB_GRH_FLOWLABEL_MASK), 0),
+} satisfies ShapeOf<RouteOptions>;
+
+/** An endpoint will do as a path, and so will what the connection manager says of a datagram's peer. */
+const BESIDE_PATH = ["version", "qpNumber", "psn", "mtu", "readDepth", "queueKey", "addressAttributes"];
+
+const PATH = {
+  ...Object.fromEntries(BESIDE_PATH.map((name) => [name, unchecked()])),
+  ...GID,
+  ...ROUTE,
+  gid: unchecked<string | undefined>(),
+  lid: optional(integer(0, 0xffff), 0),
+};
+
 /** A datagram that was received, as the way back to its sender. */
 export interface ReceivedFrom {
   /** The queue that was polled. */
@@ -52,17 +72,18 @@ export const ROUTING_HEADER_LENGTH = 40;
 const UDP = 17;
 
 /** @internal Checks a path and fills in what it leaves to choice. `known` spares a query if it is the path's port. */
-export function toAddressAttributes(device: Device, path: Path, known?: Port): AddressAttributes {
-  const { lid = 0, serviceLevel = 0, tos = 0, hopLimit = 64, flowLabel = 0 } = path;
+export function toAddressAttributes(device: Device, given: Path, known?: Port): AddressAttributes {
+  const path = readOptions("a path", PATH, given);
+  const { lid } = path;
   const port = known !== undefined && known.number === path.port ? known : device.port(path.port);
   const attr = new c.ibv_ah_attr();
   attr.port_num = port.number;
-  attr.dlid = checkInteger("lid", lid, 0, 0xffff);
-  attr.sl = checkInteger("serviceLevel", serviceLevel, 0, 15);
+  attr.dlid = lid;
+  attr.sl = path.serviceLevel;
   const { grh } = attr;
-  grh.traffic_class = checkInteger("tos", tos, 0, 255);
-  grh.hop_limit = checkInteger("hopLimit", hopLimit, 0, 255);
-  grh.flow_label = checkInteger("flowLabel", flowLabel, 0, c.IB_GRH_FLOWLABEL_MASK);
+  grh.traffic_class = path.tos;
+  grh.hop_limit = path.hopLimit;
+  grh.flow_label = path.flowLabel;
   const remote = parseGid("gid", path.gid ?? "::");
   const lacks = (name: string): TypeError =>
     new TypeError(`${device.name} port ${port.number} needs the peer's ${name}, and it has given none`);

@@ -1,9 +1,10 @@
 import * as c from "../../ffi/mod.ts";
 import { type Path, toAddressAttributes, toPath } from "./address-handle.ts";
 import { checkChoice, checkInteger, nameOf } from "../../util/check.ts";
+import { readOptions } from "../../util/options.ts";
 import type { Device } from "../device/device.ts";
 import { mtuFromBytes, mtuToBytes, type Port } from "../device/port.ts";
-import { type RemoteAccess, remoteAccessBits } from "../memory/registration.ts";
+import { REMOTE_ACCESS, type RemoteAccess, remoteAccessBits } from "../memory/registration.ts";
 
 /** A queue pair's state: reset, initialised, ready to receive, ready to send, send queue drained or in error, failed. */
 export type QueuePairState = "reset" | "init" | "rtr" | "rts" | "sqd" | "sqe" | "error";
@@ -109,7 +110,8 @@ const CODECS: { [K in AttributeName]: Codec<QueuePairAttributes[K]> } = {
       remoteWrite: (bits & c.IBV_ACCESS_REMOTE_WRITE) !== 0,
       remoteAtomic: (bits & c.IBV_ACCESS_REMOTE_ATOMIC) !== 0,
     }),
-    write: (raw, access) => raw.qp_access_flags = remoteAccessBits(access),
+    write: (raw, access) =>
+      raw.qp_access_flags = remoteAccessBits(readOptions("access", REMOTE_ACCESS, access)),
   },
   pkeyIndex: integer(c.IBV_QP_PKEY_INDEX, "pkey_index", 0xffff),
   port: {
@@ -150,11 +152,11 @@ const CODECS: { [K in AttributeName]: Codec<QueuePairAttributes[K]> } = {
       ackTimeout: raw.alt_timeout,
       pkeyIndex: raw.alt_pkey_index,
     }),
-    write(raw, path, { device, port }) {
+    write(raw, { ackTimeout = 14, pkeyIndex = 0, ...path }, { device, port }) {
       raw.alt_ah_attr = toAddressAttributes(device, { ...path, port: path.port ?? port.number }, port);
       raw.alt_port_num = raw.alt_ah_attr.port_num;
-      raw.alt_timeout = checkInteger("ackTimeout", path.ackTimeout ?? 14, 0, 31);
-      raw.alt_pkey_index = checkInteger("pkeyIndex", path.pkeyIndex ?? 0, 0, 0xffff);
+      raw.alt_timeout = checkInteger("ackTimeout", ackTimeout, 0, 31);
+      raw.alt_pkey_index = checkInteger("pkeyIndex", pkeyIndex, 0, 0xffff);
     },
   },
   migrationState: {

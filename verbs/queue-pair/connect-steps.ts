@@ -1,6 +1,7 @@
 // The usual attributes for each step from reset to ready.
+import { integer, optional, readOptions, type ShapeOf } from "../../util/options.ts";
 import type { Device } from "../device/device.ts";
-import { type RouteOptions, toPath, unreachableCauses } from "./address-handle.ts";
+import { ROUTE, type RouteOptions, toPath, unreachableCauses } from "./address-handle.ts";
 import type { QueuePairAttributes, RawAttributes } from "./attributes.ts";
 import type { QueuePairSettings } from "./creation.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -16,6 +17,14 @@ export interface QueuePairConnectOptions extends RouteOptions {
   /** How long a peer that finds no receive posted waits. The default is 12, which is 0.64 ms. */
   minRnrTimer?: number;
 }
+
+const OPTIONS = {
+  ...ROUTE,
+  ackTimeout: optional(integer(0, 31), 14),
+  retryCount: optional(integer(0, 7)),
+  rnrRetryCount: optional(integer(0, 7), 7),
+  minRnrTimer: optional(integer(0, 31), 12),
+} satisfies ShapeOf<QueuePairConnectOptions>;
 
 type Step = Partial<QueuePairAttributes>;
 
@@ -39,13 +48,16 @@ export function firstSteps(device: Device, settings: QueuePairSettings, psn: num
 export function connectSteps(
   settings: QueuePairSettings,
   { local, remote }: { local: Endpoint; remote: Endpoint },
-  options: QueuePairConnectOptions,
+  given: QueuePairConnectOptions,
 ): Step[] {
-  const { retryCount = settings.cq.device.quirks.sevenRetriesAreEndless ? 6 : 7 } = options;
-  const { ackTimeout = 14, rnrRetryCount = 7, minRnrTimer = 12 } = options;
-  const { serviceLevel, tos, hopLimit, flowLabel } = options;
+  const { ackTimeout, retryCount, rnrRetryCount, minRnrTimer, ...route } = readOptions(
+    "connect",
+    OPTIONS,
+    given,
+  );
+  const retries = retryCount ?? (settings.cq.device.quirks.sevenRetriesAreEndless ? 6 : 7);
   const { gidIndex, family = "ipv4" } = settings;
-  const path = { gid: remote.gid, lid: remote.lid, gidIndex, family, serviceLevel, tos, hopLimit, flowLabel };
+  const path = { gid: remote.gid, lid: remote.lid, gidIndex, family, ...route };
   const mtu = Math.min(local.mtu, remote.mtu), depth = Math.min(local.readDepth, remote.readDepth);
   const receiving: Step = {
     state: "rtr",
@@ -58,7 +70,7 @@ export function connectSteps(
   if (settings.type === "uc") return [receiving, sending];
   return [
     { ...receiving, responderDepth: depth, minRnrTimer },
-    { ...sending, readDepth: depth, ackTimeout, retryCount, rnrRetryCount },
+    { ...sending, readDepth: depth, ackTimeout, retryCount: retries, rnrRetryCount },
   ];
 }
 

@@ -1,11 +1,19 @@
 import * as c from "../../ffi/mod.ts";
 import { Errno, errno, systemError } from "../../ffi/runtime/errno.ts";
 import { createQpWithoutScatter, isMlx5 } from "../../ffi/verbs/mlx5.ts";
-import { checkChoice, checkInstance, checkInteger } from "../../util/check.ts";
-import { warnOfUnknownOptions } from "../../util/warning.ts";
+import {
+  boolean,
+  instance,
+  integer,
+  oneOf,
+  optional,
+  readOptions,
+  type ShapeOf,
+} from "../../util/options.ts";
 import { CompletionQueue } from "../completion/completion-queue.ts";
 import type { Device, GidOptions } from "../device/device.ts";
 import { explainOutOfMemory } from "../device/diagnosis.ts";
+import { GID } from "../device/gid.ts";
 import type { Port } from "../device/port.ts";
 import { queueBytes } from "../memory/locked.ts";
 import type { ProtectionDomain } from "../memory/protection-domain.ts";
@@ -69,79 +77,54 @@ export interface QueuePairSettings extends Omit<GidOptions, "port"> {
   scatter: "on" | "off" | undefined;
 }
 
-// deno-fmt-ignore
-const OPTIONS = [
-  "type", "cq", "receiveCq", "srq", "sendDepth", "receiveDepth", "sendSegments", "receiveSegments", "inlineSize",
-  "inlineReceives", "readDepth", "queueKey", "pkeyIndex", "port", "gidIndex", "family",
-] as const;
+const OPTIONS = {
+  ...GID,
+  type: optional(oneOf("rc", "uc", "ud", "raw"), "rc"),
+  cq: instance<CompletionQueue>(CompletionQueue),
+  receiveCq: optional(instance<CompletionQueue>(CompletionQueue)),
+  srq: optional(instance<SharedReceiveQueue>(SharedReceiveQueue)),
+  sendDepth: optional(integer(0), 128),
+  receiveDepth: optional(integer(0), 128),
+  sendSegments: optional(integer(0), 1),
+  receiveSegments: optional(integer(0), 1),
+  inlineSize: optional(integer(0, 65536)),
+  inlineReceives: optional(boolean),
+  readDepth: optional(integer(0)),
+  queueKey: optional(integer(0, 0xffff_ffff), 0x1111_1111),
+  pkeyIndex: optional(integer(0, 0xffff), 0),
+} satisfies ShapeOf<QueuePairOptions>;
 
 /** Verbs cannot be asked for the inline limit, so creation tries the limits of known cards in turn. */
 const INLINE_SIZES = [512, 256, 216, 128, 96, 64, 48, 32, 0];
 
 /** @internal */
-export function resolveOptions(pd: ProtectionDomain, options: QueuePairOptions): QueuePairSettings {
+export function resolveOptions(pd: ProtectionDomain, given: QueuePairOptions): QueuePairSettings {
   pd.assertOpen();
-  warnOfUnknownOptions("createQueuePair", options, OPTIONS);
-  const { device } = pd, { limits } = device;
-  const { type = "rc", cq, receiveCq = cq, srq, gidIndex, family } = options;
-  checkChoice("type", type, QUEUE_PAIR_TYPES);
+  const options = readOptions("createQueuePair", OPTIONS, given);
+  const { device } = pd;
+  const { limits } = device;
+  const { type, cq, receiveCq = cq, srq, gidIndex, family } = options;
   for (const [name, queue] of Object.entries({ cq, receiveCq })) {
-    if (checkInstance<CompletionQueue>(name, queue, CompletionQueue).device !== device) {
-      throw new TypeError(`${name} belongs to another device`);
-    }
+    if (queue.device !== device) throw new TypeError(`${name} belongs to another device`);
   }
   if (srq !== undefined) pd.checkMember<SharedReceiveQueue>("srq", srq, SharedReceiveQueue);
   const port = device.port(options.port);
   if (gidIndex !== undefined || family !== undefined) device.gid({ port: port.number, gidIndex, family });
   const capacity = new c.ibv_qp_cap();
-  capacity.max_send_wr = device.checkLimit("sendDepth", options.sendDepth ?? 128, 0, limits.queueDepth);
-  capacity.max_send_sge = device.checkLimit("sendSegments", options.sendSegments ?? 1, 0, limits.segments);
+  capacity.max_send_wr = device.checkLimit("sendDepth", options.sendDepth, 0, limits.queueDepth);
+  capacity.max_send_sge = device.checkLimit("sendSegments", options.sendSegments, 0, limits.segments);
   if (srq === undefined) {
-    capacity.max_recv_wr = device.checkLimit(
-      "receiveDepth",
-      options.receiveDepth ?? 128,
-      0,
-      limits.queueDepth,
-    );
-    capacity.max_recv_sge = device.checkLimit(
-      "receiveSegments",
-      options.receiveSegments ?? 1,
-      0,
-      limits.segments,
-    );
+    capacity.max_recv_wr = device.checkLimit("receiveDepth", options.receiveDepth, 0, limits.queueDepth);
+    capacity.max_recv_sge = device.checkLimit("receiveSegments", options.receiveSegments, 0, limits.segments);
   }
-  capacity.max_inline_data = checkInteger(
-    "inlineSize",
-    options.inlineSize ?? (capacity.max_send_wr && 64),
-    0,
-    65536,
-  );
-  const maxReadDepth = Math.min(limits.readDepth, limits.responderDepth);
-  const readDepth = device.checkLimit(
-    "readDepth",
-    options.readDepth ?? Math.min(16, maxReadDepth),
-    0,
-    maxReadDepth,
-  );
-  const queueKey = checkInteger("queueKey", options.queueKey ?? 0x1111_1111, 0, 0xffff_ffff);
-  const pkeyIndex = checkInteger("pkeyIndex", options.pkeyIndex ?? 0, 0, 0xffff);
+  capacity.max_inline_data = options.inlineSize ?? (options.sendDepth && 64);
+  const mostReads = Math.min(limits.readDepth, limits.responderDepth);
+  const { readDepth = Math.min(16, mostReads) } = options;
+  device.checkLimit("readDepth", readDepth, 0, mostReads);
   const scatters = device.quirks.copiesShortReceives && (type === "rc" || type === "uc") &&
     isMlx5(device.handle);
   const scatter = !scatters ? undefined : options.inlineReceives && srq === undefined ? "on" : "off";
-  return {
-    type,
-    cq,
-    receiveCq,
-    srq,
-    port,
-    gidIndex,
-    family,
-    readDepth,
-    queueKey,
-    pkeyIndex,
-    capacity,
-    scatter,
-  };
+  return { ...options, receiveCq, port, readDepth, capacity, scatter };
 }
 
 /** @internal What the two queues of a queue pair pin. A send takes 36 bytes of headers, and then its data or elements. */

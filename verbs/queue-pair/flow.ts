@@ -1,7 +1,18 @@
 import { swap32 } from "../../ffi/runtime/call.ts";
 import { checkCreated, checkReleased } from "../../ffi/runtime/errno.ts";
 import * as c from "../../ffi/mod.ts";
-import { checkChoice, checkInteger, describe } from "../../util/check.ts";
+import { checkInteger, describe } from "../../util/check.ts";
+import {
+  boolean,
+  type Check,
+  type Checked,
+  integer,
+  oneOf,
+  optional,
+  readOptions,
+  type Shape,
+  text,
+} from "../../util/options.ts";
 import { parseIpv4, parseIpv6 } from "../../util/ip-text.ts";
 import type { QueuePair } from "./queue-pair.ts";
 import { Resource } from "../resource.ts";
@@ -43,6 +54,24 @@ const TYPES = {
   "multicast-default": c.IBV_FLOW_ATTR_MC_DEFAULT,
 };
 
+/** A name that was misspelt and passed over would match every packet. */
+function part<T, S extends Shape>(end: Check<T>, more?: S): Check<(FlowEnds<T> & Checked<S>) | undefined> {
+  const shape = { source: optional(end), destination: optional(end), ...more };
+  return optional((value, name) => readOptions(name, shape, value) as FlowEnds<T> & Checked<S>);
+}
+
+const RULE = {
+  type: optional(oneOf("normal", "sniffer", "all-default", "multicast-default"), "normal"),
+  priority: optional(integer(0, 0xffff), 0),
+  ethernet: part(text(), { etherType: optional(integer(0, 0xffff)), vlan: optional(integer(0, 0xfff)) }),
+  ipv4: part(text()),
+  ipv6: part(text()),
+  tcp: part(integer(0, 0xffff)),
+  udp: part(integer(0, 0xffff)),
+  drop: optional(boolean),
+  passOn: optional(boolean),
+};
+
 type Spec = c.Struct & { type: number; size: number };
 
 function labelled<T extends Spec>(spec: T, type: number): T {
@@ -50,8 +79,8 @@ function labelled<T extends Spec>(spec: T, type: number): T {
 }
 
 /** The header declares these fields as plain integers, but cards read them in network order. */
-function network16(name: string, value: number, max = 0xffff): number {
-  return swap32(checkInteger(name, value, 0, max)) >>> 16;
+function network16(value: number): number {
+  return swap32(value) >>> 16;
 }
 
 function ethernetSpec({ source, destination, etherType, vlan }: NonNullable<FlowRule["ethernet"]>): Spec {
@@ -64,12 +93,8 @@ function ethernetSpec({ source, destination, etherType, vlan }: NonNullable<Flow
     spec.val[field] = Uint8Array.from(text.split(/[:-]/), (byte) => parseInt(byte, 16));
     spec.mask[field].fill(0xff);
   }
-  if (etherType !== undefined) {
-    [spec.val.ether_type, spec.mask.ether_type] = [network16("etherType", etherType), 0xffff];
-  }
-  if (vlan !== undefined) {
-    [spec.val.vlan_tag, spec.mask.vlan_tag] = [network16("vlan", vlan, 0xfff), network16("vlan", 0xfff)];
-  }
+  if (etherType !== undefined) [spec.val.ether_type, spec.mask.ether_type] = [network16(etherType), 0xffff];
+  if (vlan !== undefined) [spec.val.vlan_tag, spec.mask.vlan_tag] = [network16(vlan), network16(0xfff)];
   return spec;
 }
 
@@ -96,13 +121,17 @@ function ipSpec(version: 4 | 6, ends: FlowEnds<string>): Spec {
 function portSpec(type: number, ends: FlowEnds<number>): Spec {
   const spec = labelled(new c.ibv_flow_spec_tcp_udp(), type);
   for (const [field, port] of [["src_port", ends.source], ["dst_port", ends.destination]] as const) {
-    if (port !== undefined) [spec.val[field], spec.mask[field]] = [network16("A port", port), 0xffff];
+    if (port !== undefined) [spec.val[field], spec.mask[field]] = [network16(port), 0xffff];
   }
   return spec;
 }
 
 function encodeRule(rule: FlowRule, port: number): Uint8Array {
-  const { type = "normal", priority = 0, ethernet, ipv4, ipv6, tcp, udp } = rule;
+  const { type, priority, ethernet, ipv4, ipv6, tcp, udp, drop, passOn } = readOptions(
+    "createFlow",
+    RULE,
+    rule,
+  );
   if ((ipv4 && ipv6) || (tcp && udp)) {
     throw new TypeError("No packet is both ipv4 and ipv6, or both tcp and udp");
   }
@@ -112,17 +141,17 @@ function encodeRule(rule: FlowRule, port: number): Uint8Array {
     ipv6 && ipSpec(6, ipv6),
     tcp && portSpec(c.IBV_FLOW_SPEC_TCP, tcp),
     udp && portSpec(c.IBV_FLOW_SPEC_UDP, udp),
-    rule.drop && labelled(new c.ibv_flow_spec_action_drop(), c.IBV_FLOW_SPEC_ACTION_DROP),
+    drop && labelled(new c.ibv_flow_spec_action_drop(), c.IBV_FLOW_SPEC_ACTION_DROP),
   ].filter((spec): spec is Spec => Boolean(spec));
   const attr = new c.ibv_flow_attr();
-  attr.type = checkChoice("type", type, TYPES);
+  attr.type = TYPES[type];
   if (type !== "normal" && specs.length > 0) {
     throw new TypeError(`A rule of type ${describe(type)} takes no parts`);
   }
-  attr.priority = checkInteger("priority", priority, 0, 0xffff);
+  attr.priority = priority;
   attr.port = port;
   attr.num_of_specs = specs.length;
-  attr.flags = rule.passOn ? c.IBV_FLOW_ATTR_FLAGS_DONT_TRAP : 0;
+  attr.flags = passOn ? c.IBV_FLOW_ATTR_FLAGS_DONT_TRAP : 0;
   attr.size = specs.reduce((size, spec) => size + spec.size, c.ibv_flow_attr.size);
   return Uint8Array.from([attr, ...specs].flatMap((part) => [...part.bytes]));
 }

@@ -115,12 +115,7 @@ export class QueuePair extends Resource {
   constructor(pd: ProtectionDomain, options: QueuePairOptions) {
     const settings = resolveOptions(pd, options);
     const { type, cq, receiveCq, srq, port } = settings;
-    super("queue pair", createQueuePair(pd, settings), [
-      pd,
-      cq,
-      receiveCq,
-      ...srq === undefined ? [] : [srq],
-    ]);
+    super("queue pair", createQueuePair(pd, settings), [pd, cq, receiveCq, ...srq ? [srq] : []]);
     const { capacity } = settings;
     this.pd = pd;
     this.type = type;
@@ -143,7 +138,10 @@ export class QueuePair extends Resource {
     this.#port = port;
     this.setLockedBytes(lockedBytesOf(pd.device, capacity));
     pd.device.asyncEvents.targets.set(this.handle, this);
+    this.#countDemand(1);
     try {
+      cq.demand?.meet();
+      receiveCq.demand?.meet();
       this.#start();
     } catch (error) {
       this.close();
@@ -175,7 +173,8 @@ export class QueuePair extends Resource {
   get endpoint(): Endpoint {
     this.assertOpen();
     const { gidIndex, family, readDepth } = this.#settings;
-    const { lid, mtu } = this.#port = this.pd.device.port(this.port);
+    this.#port = this.pd.device.port(this.port);
+    const { lid, mtu } = this.#port;
     const { gid } = this.pd.device.gid({ port: this.port, gidIndex, family });
     return { version: 1, lid, gid, qpNumber: this.qpNumber, psn: this.#psn, mtu, readDepth };
   }
@@ -213,22 +212,22 @@ export class QueuePair extends Resource {
 
   /** Prepares a work request for the send queue. */
   prepareSend(options: SendOptions): SendRequest {
-    return new SendRequest(prepareSends(this, options, 1));
+    return new SendRequest(prepareSends(this, "prepareSend", options));
   }
 
   /** Prepares work requests for the send queue that are posted together. */
   prepareSendList(options: SendListOptions): SendList {
-    return new SendList(prepareSends(this, options, options.count));
+    return new SendList(prepareSends(this, "prepareSendList", options));
   }
 
   /** Prepares a receive. On UD the first 40 bytes take the routing header, and the payload follows. */
   prepareReceive(options: ReceiveOptions = {}): ReceiveRequest {
-    return new ReceiveRequest(prepareReceives(this.#ownReceives(), options, 1));
+    return new ReceiveRequest(prepareReceives(this.#ownReceives(), "prepareReceive", options));
   }
 
   /** Prepares receives that are posted together. */
   prepareReceiveList(options: ReceiveListOptions): ReceiveList {
-    return new ReceiveList(prepareReceives(this.#ownReceives(), options, options.count));
+    return new ReceiveList(prepareReceives(this.#ownReceives(), "prepareReceiveList", options));
   }
 
   /**
@@ -317,6 +316,7 @@ export class QueuePair extends Resource {
   /** @internal */
   protected release(handle: number): void {
     invalidateAll();
+    this.#countDemand(-1);
     this.pd.device.asyncEvents.targets.delete(handle);
     let result = c.ibv_destroy_qp(handle);
     if (result !== 0 && this.windows.size > 0) {
@@ -325,6 +325,11 @@ export class QueuePair extends Resource {
       result = c.ibv_destroy_qp(handle);
     }
     checkReleased(result, "ibv_destroy_qp");
+  }
+
+  #countDemand(change: 1 | -1): void {
+    this.cq.demand?.count(this.sends, change);
+    this.receiveCq.demand?.count(this.srq ?? this.receives, change);
   }
 
   #start(): void {

@@ -1,4 +1,5 @@
 import { checkInteger } from "../../util/check.ts";
+import { integer, optional, readOptions } from "../../util/options.ts";
 import type { ProtectionDomain } from "../memory/protection-domain.ts";
 import type { QueuePair } from "./queue-pair.ts";
 import type { ReceiveRequest } from "../work-request/receive-request.ts";
@@ -63,15 +64,8 @@ export function checkBuffers(
   defaults: Required<ReceiveBuffers>,
 ): Required<ReceiveBuffers> {
   const count = checkInteger("count", given.count ?? defaults.count, 1, 2 ** 24);
-  return {
-    count,
-    size: checkInteger(
-      "size",
-      given.size ?? defaults.size,
-      0,
-      Math.min(2 ** 30, Math.floor(2 ** 32 / count)),
-    ),
-  };
+  const largest = Math.min(2 ** 30, Math.floor(2 ** 32 / count));
+  return { count, size: checkInteger("size", given.size ?? defaults.size, 0, largest) };
 }
 
 /**
@@ -106,8 +100,10 @@ export class ReceivePool extends Resource {
 
   /** @internal */
   constructor(pd: ProtectionDomain, options: ReceivePoolOptions) {
-    const buffers = checkBuffers(options, { count: 256, size: 8192 });
-    const maxBacklog = checkInteger("maxBacklog", options.maxBacklog ?? 2 ** 24, 0, Number.MAX_SAFE_INTEGER);
+    const amount = optional(integer(0));
+    const shape = { count: amount, size: amount, maxBacklog: amount };
+    const { maxBacklog = 2 ** 24, ...sizes } = readOptions("createReceivePool", shape, options);
+    const buffers = checkBuffers(sizes, { count: 256, size: 8192 });
     const srq = pd.createSharedReceiveQueue({ depth: buffers.count });
     let slots: ReceiveSlots;
     try {

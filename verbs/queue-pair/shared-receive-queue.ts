@@ -2,6 +2,7 @@ import * as c from "../../ffi/mod.ts";
 import { checkCreated, checkReleased, checkResult } from "../../ffi/runtime/errno.ts";
 import { postSharedReceive } from "../../ffi/verbs/data-path.ts";
 import { checkInteger } from "../../util/check.ts";
+import { integer, optional, readOptions } from "../../util/options.ts";
 import { explainOutOfMemory } from "../device/diagnosis.ts";
 import { queueBytes } from "../memory/locked.ts";
 import type { ProtectionDomain } from "../memory/protection-domain.ts";
@@ -38,7 +39,9 @@ export class SharedReceiveQueue extends Resource {
   readonly #queue: WorkQueue;
 
   /** @internal */
-  constructor(pd: ProtectionDomain, { depth = 256, segments = 1 }: SharedReceiveQueueOptions) {
+  constructor(pd: ProtectionDomain, options: SharedReceiveQueueOptions) {
+    const shape = { depth: optional(integer(1), 256), segments: optional(integer(1), 1) };
+    const { depth, segments } = readOptions("createSharedReceiveQueue", shape, options);
     const { device } = pd;
     device.require("sharedReceiveQueues", "a shared receive queue", "ibv_create_srq");
     const init = new c.ibv_srq_init_attr();
@@ -60,12 +63,12 @@ export class SharedReceiveQueue extends Resource {
 
   /** Prepares a receive. */
   prepareReceive(options: ReceiveOptions = {}): ReceiveRequest {
-    return new ReceiveRequest(prepareReceives(this.#queue, options, 1));
+    return new ReceiveRequest(prepareReceives(this.#queue, "prepareReceive", options));
   }
 
   /** Prepares receives that are posted together. */
   prepareReceiveList(options: ReceiveListOptions): ReceiveList {
-    return new ReceiveList(prepareReceives(this.#queue, options, options.count));
+    return new ReceiveList(prepareReceives(this.#queue, "prepareReceiveList", options));
   }
 
   /** Posts a receive, or a list or its first `count` entries (`ibv_post_srq_recv`). */

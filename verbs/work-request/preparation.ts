@@ -1,5 +1,6 @@
 import { IBV_ACCESS_LOCAL_WRITE } from "../../ffi/mod.ts";
 import { checkInteger, describe } from "../../util/check.ts";
+import { integer, optional, readOptions, unchecked } from "../../util/options.ts";
 import { MemoryRegion } from "../memory/region.ts";
 import { CheckedList, type Rules } from "./checked-list.ts";
 import type { Sge } from "./list.ts";
@@ -17,6 +18,15 @@ export interface Segment {
 
 /** A request's local memory: a region, a part of one, or several of those for scatter-gather. */
 export type Local = MemoryRegion | Segment | readonly (MemoryRegion | Segment)[];
+
+/** @internal The options that every prepared request has. A list also has `count`. */
+export const PREPARED = { local: unchecked<Local | undefined>(), id: optional(integer(0), 0) };
+
+const SEGMENT = {
+  region: unchecked(),
+  offset: optional(integer(0), 0),
+  length: unchecked<number | undefined>(),
+};
 
 /** @internal Checks that a queue can use a region. `written` says that the card will write to it. */
 export function checkRegion(queue: WorkQueue, value: unknown, written: boolean): MemoryRegion {
@@ -46,18 +56,18 @@ export function toSges(
     if (segment?.region === undefined) {
       throw new TypeError(`local must be a region from pd.allocate or pd.register, not ${describe(item)}`);
     }
+    const { offset, length } = readOptions("local", SEGMENT, segment);
     const region = checkRegion(queue, segment.region, written);
-    const offset = checkInteger("offset", segment.offset ?? 0, 0, region.length);
-    return { region, offset, length: segment.length ?? Math.min(region.length - offset, defaultLength) };
+    checkInteger("offset", offset, 0, region.length);
+    return { region, offset, length: length ?? Math.min(region.length - offset, defaultLength) };
   });
 }
 
 /** @internal Builds `count` entries that differ only in their ids. */
 export function prepareList(
   queue: WorkQueue,
-  { count, id = 0, sges, rules }: { count: unknown; id?: number; sges: Sge[]; rules: Rules },
+  { count: entries, id, sges, rules }: { count: number; id: number; sges: Sge[]; rules: Rules },
 ): CheckedList {
-  const entries = checkInteger("count", count, 1, Number.MAX_SAFE_INTEGER);
   if (entries > queue.depth) {
     throw new RangeError(`${entries} requests cannot be posted together to a queue of depth ${queue.depth}`);
   }

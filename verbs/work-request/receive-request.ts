@@ -1,7 +1,8 @@
+import { integer, readOptions } from "../../util/options.ts";
 import type { MemoryRegion } from "../memory/region.ts";
 import type { CheckedList } from "./checked-list.ts";
 import { TOO_LONG } from "./list.ts";
-import { checkRegion, type Local, prepareList, toSges } from "./preparation.ts";
+import { checkRegion, type Local, PREPARED, prepareList, toSges } from "./preparation.ts";
 import type { WorkQueue } from "./work-queue.ts";
 
 /** Options of `prepareReceive`. */
@@ -119,20 +120,18 @@ function checkReceiveRegion(queue: WorkQueue, value: unknown): MemoryRegion {
 }
 
 /** @internal */
-export function prepareReceives(queue: WorkQueue, options: ReceiveOptions, count: unknown): CheckedList {
-  const sges = toSges(queue, options.local, { written: true, defaultLength: TOO_LONG - 1 });
-  for (const { region } of sges) checkReceiveRegion(queue, region);
+export function prepareReceives(
+  queue: WorkQueue,
+  call: "prepareReceive" | "prepareReceiveList",
+  given: ReceiveOptions,
+): CheckedList {
+  const { local, id, count } = call === "prepareReceive"
+    ? { ...readOptions(call, PREPARED, given), count: 1 }
+    : readOptions(call, { ...PREPARED, count: integer(1) }, given);
+  const sges = toSges(queue, local, { written: true, defaultLength: TOO_LONG - 1 });
+  const checkRegion = (region: MemoryRegion): MemoryRegion => checkReceiveRegion(queue, region);
+  for (const { region } of sges) checkRegion(region);
   const refuse = (): Error => new RangeError("A receive can have at most 2 GiB. Give it a length");
-  return prepareList(queue, {
-    count,
-    id: options.id,
-    sges,
-    rules: {
-      minLength: 0,
-      maxLength: TOO_LONG - 1,
-      alignment: 1,
-      refuse,
-      checkRegion: (region) => checkReceiveRegion(queue, region),
-    },
-  });
+  const rules = { minLength: 0, maxLength: TOO_LONG - 1, alignment: 1, refuse, checkRegion };
+  return prepareList(queue, { count, id, sges, rules });
 }

@@ -1,12 +1,21 @@
 import * as c from "../../ffi/mod.ts";
 import { REQUEST } from "../../ffi/verbs/words.ts";
 import { checkChoice, checkInstance, checkInteger, describe } from "../../util/check.ts";
+import {
+  boolean,
+  integer,
+  oneOf,
+  optional,
+  readOptions,
+  type ShapeOf,
+  unchecked,
+} from "../../util/options.ts";
 import type { MemoryRegion } from "../memory/region.ts";
 import { RemoteRegion } from "../memory/remote-region.ts";
 import type { QueuePair } from "../queue-pair/queue-pair.ts";
 import type { CheckedList, Rules } from "./checked-list.ts";
 import { type Sge, TOO_LONG } from "./list.ts";
-import { checkRegion, type Local, prepareList, toSges } from "./preparation.ts";
+import { checkRegion, type Local, PREPARED, prepareList, toSges } from "./preparation.ts";
 import {
   type Destination,
   setAddend,
@@ -60,6 +69,29 @@ export interface SendListOptions extends Omit<SendOptions, "signalled"> {
 }
 
 type Options = Omit<SendListOptions, "count">;
+
+/** The values that a request can be patched with are checked by the code that patches. */
+const SEND = {
+  ...PREPARED,
+  opcode: unchecked<SendOpcode>(),
+  remote: unchecked<RemoteRegion | undefined>(),
+  signalled: optional(boolean, true),
+  inline: optional(boolean),
+  fence: optional(boolean),
+  solicited: optional(boolean),
+  immediate: unchecked<number | undefined>(),
+  invalidate: unchecked<number | undefined>(),
+  add: unchecked<bigint | undefined>(),
+  expected: unchecked<bigint | undefined>(),
+  value: unchecked<bigint | undefined>(),
+  to: unchecked<Destination | undefined>(),
+} satisfies ShapeOf<SendOptions>;
+
+const SEND_LIST = {
+  ...SEND,
+  count: integer(1),
+  signalled: optional(oneOf<boolean | "last">(true, false, "last"), true),
+};
 
 interface Operation {
   code: number;
@@ -162,15 +194,21 @@ function rulesFor(qp: QueuePair, options: Options, sges: Sge[]): Rules {
 }
 
 /** @internal */
-export function prepareSends(qp: QueuePair, given: Options, count: unknown): CheckedList {
-  const options = { ...given };
-  const { opcode, signalled = true, immediate, invalidate, to } = options;
+export function prepareSends(
+  qp: QueuePair,
+  call: "prepareSend" | "prepareSendList",
+  given: Options,
+): CheckedList {
+  const options = call === "prepareSend"
+    ? { ...readOptions(call, SEND, given), count: 1 }
+    : readOptions(call, SEND_LIST, given);
+  const { opcode, count, id, signalled, immediate, invalidate, to } = options;
   qp.assertOpen();
   const code = chooseOpcode(qp, options);
   const defaultLength = isAtomic(options) ? 8 : undefined;
   const sges = toSges(qp.sends, options.local, { written: writesLocally(options), defaultLength });
   const rules = rulesFor(qp, options, sges);
-  const list = prepareList(qp.sends, { count, id: options.id, sges, rules });
+  const list = prepareList(qp.sends, { count, id, sges, rules });
   list.signalsLast = signalled === "last";
   if (qp.type === "ud") list.destinations = Array(list.count).fill(undefined);
   const flags = (options.inline ? c.IBV_SEND_INLINE : 0) | (options.fence ? c.IBV_SEND_FENCE : 0) |

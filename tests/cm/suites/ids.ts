@@ -6,7 +6,7 @@ export const here = { family: "ipv4", hostname: address, port: 0 };
 export const anywhere = { ...here, hostname: "0.0.0.0" };
 export const counting = (length) => Uint8Array.from({ length }, (_, i) => i + 1);
 export const padded = (bytes, length) => Uint8Array.from({ length }, (_, i) => bytes[i] ?? 0);
-export const softRoce = { skip: !inLab };
+export const softRoce = { skip: !inLab && "it needs a software device in the lab" };
 
 export function listen(channel, at = here, { portSpace, backlog, ...options } = {}) {
   const listener = channel.createId({ portSpace });

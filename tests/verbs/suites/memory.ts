@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { allocateMemory, type MemoryRegion } from "../../../verbs/mod.ts";
-import { collectGarbage } from "../../support/environment.ts";
+import { collectGarbage, runtime } from "../../support/environment.ts";
 import {
   ALL_ACCESS,
   assertBytes,
@@ -146,10 +146,24 @@ testWith(
   },
 );
 
+testWith([], "a registered buffer cannot be transferred, and a WebAssembly memory still grows", () => {
+  using side = openSide();
+  for (const length of [32, 65536]) {
+    const buffer = new ArrayBuffer(length);
+    side.pd.register(new Uint8Array(buffer, 8));
+    assert.throws(() => structuredClone(buffer, { transfer: [buffer] }));
+    if (runtime === "deno") assert.throws(() => buffer.transfer(), TypeError);
+    assert.equal(buffer.byteLength, length);
+  }
+  const memory = new WebAssembly.Memory({ initial: 1 });
+  side.pd.register(memory.buffer).close();
+  assert.equal(memory.grow(1), 1);
+});
+
 testWith(["rc"], "a registered buffer that was transferred stops its requests", async () => {
   using pair = openPair();
   const { a, b } = pair;
-  const buffer = new ArrayBuffer(32), local = a.pd.register(buffer);
+  const buffer = new ArrayBuffer(32), local = a.pd.register(buffer, { transferable: true });
   const write = a.qp.prepareSend({ opcode: "write", local, remote: b.region.remote, inline: true });
   a.qp.postSend(write);
   await succeed(a.cq);
