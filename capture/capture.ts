@@ -217,11 +217,12 @@ export class Capture extends Resource implements AsyncIterable<PacketView> {
   /** Tuned: the loop that `capture` of `rdmakit bench --overhead` measures. Returns the number of calls. */
   #deliver(callback: Callback, count: number, budget: number): number {
     if (this.#failure !== undefined) throw this.#failure.error;
-    const source = this.#source,
-      { packet } = source,
-      breaks = this.#breaks,
-      most = Math.min(count, budget) | 0;
-    let calls = 0, inCallback = false;
+    const source = this.#source;
+    const { packet } = source;
+    const breaks = this.#breaks;
+    const most = Math.min(count, budget) | 0;
+    let calls = 0;
+    let inCallback = false;
     this.#drained = false;
     this.#delivering = true;
     try {

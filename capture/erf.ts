@@ -5,7 +5,8 @@ import type { Packet } from "./packet.ts";
 /** @internal The size of a record's header. */
 export const ERF_HEADER = 16;
 
-const ERF_INFINIBAND = 21, LAST_TYPE = 27;
+const ERF_INFINIBAND = 21;
+const LAST_TYPE = 27;
 
 /** @internal What follows the header, by the record's type. Ethernet has a type for each way of marking packets. */
 export const ERF_CONTENTS: Record<number, "ethernet" | "infiniband" | "ip" | undefined> = {
@@ -18,9 +19,15 @@ export const ERF_CONTENTS: Record<number, "ethernet" | "infiniband" | "ip" | und
   23: "ip",
 };
 
-const TYPE = 8, FLAGS = 9, RECORD_LENGTH = 10, WIRE_LENGTH = 14;
-const HAS_EXTENSION = 0x80, EXTENSION = 8, ETHERNET_PADDING = 2;
-const VARYING_LENGTH = 4, MAX_LENGTH = 0xffff;
+const TYPE = 8;
+const FLAGS = 9;
+const RECORD_LENGTH = 10;
+const WIRE_LENGTH = 14;
+const HAS_EXTENSION = 0x80;
+const EXTENSION = 8;
+const ETHERNET_PADDING = 2;
+const VARYING_LENGTH = 4;
+const MAX_LENGTH = 0xffff;
 
 /** The header, if it is whole and a packet follows it. */
 function headerOf(bytes: Uint8Array): DataView | undefined {
@@ -60,7 +67,8 @@ export function wireLengths(
 export function toErf(packet: Packet): Packet {
   const { seconds, nanoseconds, length } = packet;
   const kept = packet.bytes.subarray(0, MAX_LENGTH - ERF_HEADER);
-  const bytes = new Uint8Array(ERF_HEADER + kept.length), view = new DataView(bytes.buffer);
+  const bytes = new Uint8Array(ERF_HEADER + kept.length);
+  const view = new DataView(bytes.buffer);
   view.setUint32(0, Math.round(nanoseconds / 1e9 * 2 ** 32), true);
   view.setUint32(4, seconds, true);
   view.setUint8(TYPE, ERF_INFINIBAND);

@@ -71,7 +71,8 @@ function interfaceOf(device: Device, port: Port): string | undefined {
 }
 
 function findPort(device: Device, given: string): Port {
-  const ports = device.ports(), wanted = /^\d*$/.test(given) ? Number(given) || 1 : NaN;
+  const ports = device.ports();
+  const wanted = /^\d*$/.test(given) ? Number(given) || 1 : NaN;
   const port = ports.find(({ number }) => number === wanted);
   if (port !== undefined) return port;
   const known = ports.length === 1 ? "only port 1" : `ports 1 to ${ports.length}`;

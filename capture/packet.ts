@@ -74,7 +74,9 @@ export class Cursor implements PacketView {
   }
 
   get bytes(): Uint8Array {
-    const slot = this.#slot, length = Math.min(this.#held, this.#snapLength), view = this.#views[slot];
+    const slot = this.#slot;
+    const length = Math.min(this.#held, this.#snapLength);
+    const view = this.#views[slot];
     if (view !== undefined && view.length === length) return view;
     this.#assertCurrent();
     return this.#views[slot] = new Uint8Array(this.#slots.buffer, slot * this.#slots.size, length);
@@ -106,7 +108,9 @@ export class Cursor implements PacketView {
 
   /** Runs a filter on all that the slot holds, whatever the snap length. */
   passes(filter: (bytes: Pinned, captured: number, length: number) => boolean): boolean {
-    const slot = this.#slot, { buffer, size } = this.#slots;
-    return filter(this.#pointers[slot] ??= pin(addressOf(buffer) + slot * size), this.#held, this.#length);
+    const slot = this.#slot;
+    const { buffer, size } = this.#slots;
+    this.#pointers[slot] ??= pin(addressOf(buffer) + slot * size);
+    return filter(this.#pointers[slot], this.#held, this.#length);
   }
 }

@@ -30,7 +30,8 @@ function files(): typeof fs {
 }
 
 const NANOSECOND_MAGIC = 0xa1b23c4d;
-const FILE_HEADER = 24, RECORD_HEADER = 16;
+const FILE_HEADER = 24;
+const RECORD_HEADER = 16;
 const BUFFER_SIZE = 2 * MAX_SNAP_LENGTH;
 
 const CAUSES = {
@@ -116,7 +117,8 @@ export class PcapWriter implements Disposable {
     const bytes = checkInstance<Uint8Array>("bytes", packet.bytes, Uint8Array);
     const captured = Math.min(bytes.length, this.#snapLength);
     if (this.#used + RECORD_HEADER + captured > BUFFER_SIZE) this.flush();
-    const view = this.#view, at = this.#used;
+    const view = this.#view;
+    const at = this.#used;
     view.setUint32(at, packet.seconds, true);
     view.setUint32(at + 4, packet.nanoseconds, true);
     view.setUint32(at + 8, captured, true);
@@ -128,7 +130,8 @@ export class PcapWriter implements Disposable {
   /** Passes on what is buffered. A failure, such as a full disk, closes the file after its last whole packet. */
   flush(): void {
     this.#assertOpen();
-    const used = this.#used, destination = this.#destination;
+    const used = this.#used;
+    const destination = this.#destination;
     this.#used = 0;
     if (used === 0) return;
     if (typeof destination === "function") return destination(this.#bytes.slice(0, used));

@@ -46,8 +46,8 @@ export class Reading extends Pollable {
 
   sleep(): void {
     this.stopped = true;
-    const { signal } = this.#waits ??= new AbortController();
-    this.#steps.wait(signal).then(() => this.#over || this.wake(), (error) => this.fail(error));
+    this.#waits ??= new AbortController();
+    this.#steps.wait(this.#waits.signal).then(() => this.#over || this.wake(), (error) => this.fail(error));
   }
 
   fail(error: unknown): void {

@@ -41,7 +41,8 @@ function presentDevices(): DeviceInfo[] | undefined {
 
 /** @internal Whether any device has a node GUID of 0, as virtual functions often do. Its ids get no device. */
 export function someGuidIsMissing(): boolean {
-  const now = performance.now(), devices = guids.expires > now ? undefined : presentDevices();
+  const now = performance.now();
+  const devices = guids.expires > now ? undefined : presentDevices();
   if (devices !== undefined) {
     const count = devices.filter(({ guid }) => /^[0:]+$/.test(guid)).length;
     guids = { missing: count > 0, allMissing: count === devices.length, expires: now + LIST_LIFETIME_MS };

@@ -20,8 +20,12 @@ const TIMED_OUT = "the peer did not answer in time. " +
 export const REFUSED_ON_IWARP = "nobody listens on that port, or the peer rejected the connection";
 
 // Reasons in an InfiniBand REJ message, and statuses of a datagram lookup (SIDR).
-const REJ_TIMEOUT = 4, REJ_INVALID_SERVICE_ID = 8, REJ_STALE_CONNECTION = 10, REJ_CONSUMER = 28;
-const SIDR_UNSUPPORTED = 1, SIDR_REJECTED = 2;
+const REJ_TIMEOUT = 4;
+const REJ_INVALID_SERVICE_ID = 8;
+const REJ_STALE_CONNECTION = 10;
+const REJ_CONSUMER = 28;
+const SIDR_UNSUPPORTED = 1;
+const SIDR_REJECTED = 2;
 const OTHER_REJECTIONS: Record<number, string> = {
   1: "it has no queue pair to spare",
   3: "it is out of resources",
@@ -183,7 +187,8 @@ export function eventError(event: CmEvent, address?: Address): RdmaError {
       const cause = `librdmacm reported ${type} with status ${status}. "rdmakit doctor" checks the device`;
       return new RdmaError(`Cannot ${action}: ${cause}`, { code: "EIO", operation });
     }
-    const value = resolveErrno(-status, address), code = errnoName(value);
+    const value = resolveErrno(-status, address);
+    const code = errnoName(value);
     const cause = causes?.[code] ?? `${errnoText(value)} (${code})`;
     // The kernel has several words for a neighbour that does not answer.
     const unreachable = type === "ADDR_ERROR" && (code === "ETIMEDOUT" || code === "ENODATA");

@@ -96,6 +96,8 @@ export class EventQueue {
 
   #review(): void {
     const waiting = this.#observerWaits || this.#commands.size > 0 || this.#events.waiting;
-    if (waiting !== this.waiting) this.#onWaiting(this.waiting = waiting);
+    if (waiting === this.waiting) return;
+    this.waiting = waiting;
+    this.#onWaiting(waiting);
   }
 }

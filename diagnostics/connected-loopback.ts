@@ -10,7 +10,8 @@ export async function connectedLoopback(hostname: string, signal: AbortSignal): 
   const queues = { receives: { count: 2, size: BLOCK }, sendDepth: 4 };
   using stack = new DisposableStack();
   const listener = stack.use(listen({ hostname, port: 0, ...queues }));
-  const failed = new AbortController(), both = AbortSignal.any([signal, failed.signal]);
+  const failed = new AbortController();
+  const both = AbortSignal.any([signal, failed.signal]);
   const ends = [
     connect({ hostname, port: (listener.addr as IpAddress).port, signal: both, ...queues }),
     listener.next({ signal: both }).then((request) => request!.accept({ signal: both })),
@@ -22,7 +23,8 @@ export async function connectedLoopback(hostname: string, signal: AbortSignal): 
 
   const target = server.pd.allocate(BLOCK, { remoteRead: true, remoteWrite: true });
   const { bytes } = client.pd.allocate(2 * BLOCK, { readTarget: true });
-  const source = bytes.subarray(0, BLOCK), read = bytes.subarray(BLOCK);
+  const source = bytes.subarray(0, BLOCK);
+  const read = bytes.subarray(BLOCK);
   fill(source);
   await client.send(source, { signal });
   using message = await server.receive({ signal });

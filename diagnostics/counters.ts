@@ -96,13 +96,14 @@ function readCounter(place: Place, name: string, path: string): Counter {
 }
 
 function readGroup(place: Place): Counter[] {
-  const { device, port, group } = place, counters = new Map<string, Counter>();
+  const { device, port, group } = place;
+  const counters = new Map<string, Counter>();
   for (const [index, part] of FOLDERS[group].entries()) {
     const folder = devicePath(device, ...port === undefined ? [] : ["ports", port], part);
     // lifespan is a setting: how long the kernel caches the others.
     for (const file of (listDirectory(folder) ?? []).filter((name) => name !== "lifespan")) {
-      const name = index === 0 ? file : usualName(file),
-        counter = readCounter(place, name, `${folder}/${file}`);
+      const name = index === 0 ? file : usualName(file);
+      const counter = readCounter(place, name, `${folder}/${file}`);
       if (counter.value !== undefined || !counters.has(name)) counters.set(name, counter);
     }
   }
@@ -166,12 +167,15 @@ export function watchCounters(options: WatchCountersOptions = {}): AsyncIterable
   };
   const { device, interval, signal } = readOptions("watchCounters", shape, options);
   checkSignal(signal);
-  let then = performance.now(), before = readCounters({ device });
+  let then = performance.now();
+  let before = readCounters({ device });
   async function* samples(): AsyncGenerator<CounterSample> {
     while (true) {
       const wait = Math.max(1, Math.ceil(then + interval - performance.now()));
       await sleep(wait, signal);
-      const now = performance.now(), time = new Date(), after = readCounters({ device });
+      const now = performance.now();
+      const time = new Date();
+      const after = readCounters({ device });
       const seconds = (now - then) / 1000;
       const counters = withRates(before, after, seconds);
       [then, before] = [now, after];

@@ -145,7 +145,8 @@ function describeDevice(info: DeviceInfo, problem: DeviceProblem | undefined): D
 export function describeDevices(options: DeviceFilter = {}): DeviceDescription[] {
   const { device: only } = readOptions("describeDevices", FILTER, options);
   const known = kernelDevices();
-  let listed: DeviceInfo[] = [], listError: RdmaError | undefined;
+  let listed: DeviceInfo[] = [];
+  let listError: RdmaError | undefined;
   try {
     listed = listDevices();
   } catch (error) {

@@ -123,7 +123,8 @@ async function checkTransfer(
   tested: DeviceDescription,
   options: DiagnoseOptions & { timeout: number },
 ): Promise<Finding[]> {
-  const { name } = tested, { port, gidIndex, timeout } = options;
+  const { name } = tested;
+  const { port, gidIndex, timeout } = options;
   const findings: Finding[] = [];
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(), timeout);

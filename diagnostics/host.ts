@@ -46,7 +46,8 @@ function libraries(pattern: RegExp): string {
 }
 
 function versions(): HostFacts["versions"] {
-  const verbs = libraries(/^libibverbs\.so/), { bun, deno } = process.versions;
+  const verbs = libraries(/^libibverbs\.so/);
+  const { bun, deno } = process.versions;
   const modules = (read("/proc/modules")?.match(/^\w+/gm) ?? []).filter((name) => RDMA_MODULE.test(name));
   return {
     runtime: bun === undefined ? `Deno ${deno}` : `Bun ${bun}`,
@@ -66,8 +67,8 @@ function versions(): HostFacts["versions"] {
 }
 
 function limits(status: string | undefined): HostFacts["limits"] {
-  const table = read("/proc/self/limits") ?? "",
-    group = /^0::(.*)/m.exec(read("/proc/self/cgroup") ?? "")?.[1];
+  const table = read("/proc/self/limits") ?? "";
+  const group = /^0::(.*)/m.exec(read("/proc/self/cgroup") ?? "")?.[1];
   const limit = (name: string): string | undefined =>
     new RegExp(`^Max ${name} +(\\S+) +(\\S+)`, "m").exec(table)?.slice(1).join(" soft, ").concat(" hard");
   const ofGroup = (file: string): string | undefined =>
@@ -84,7 +85,8 @@ function limits(status: string | undefined): HostFacts["limits"] {
 }
 
 function container(status: string | undefined): HostFacts["container"] {
-  const { env } = process, users = read("/proc/self/uid_map");
+  const { env } = process;
+  const users = read("/proc/self/uid_map");
   const shared = read("/sys/module/ib_core/parameters/netns_mode");
   const yes = (fact: boolean): string => fact ? "yes" : "no";
   return {

@@ -12,7 +12,8 @@ const FULL_MEMBER = 0x8000;
 function readPkeys(name: string, port: number): number[] {
   try {
     using device = openDevice(name);
-    const key = new DataView(new ArrayBuffer(2)), keys: number[] = [];
+    const key = new DataView(new ArrayBuffer(2));
+    const keys: number[] = [];
     while (keys.length <= 0xffff && c.ibv_query_pkey(device.handle, port, keys.length, key) === 0) {
       keys.push(key.getUint16(0));
     }
@@ -24,7 +25,8 @@ function readPkeys(name: string, port: number): number[] {
 }
 
 function checkPartition(device: DeviceDescription, port: PortDescription, name: string): Finding[] {
-  const keys = readPkeys(device.name, port.number), hex = (key: number): string => `0x${key.toString(16)}`;
+  const keys = readPkeys(device.name, port.number);
+  const hex = (key: number): string => `0x${key.toString(16)}`;
   if (keys.length === 0 || keys[0] > FULL_MEMBER) return [];
   // A full member of the same partition still reaches the peers that keep to slot 0.
   const same = keys.findIndex((key) => key > FULL_MEMBER && key === (keys[0] | FULL_MEMBER));

@@ -63,13 +63,15 @@ export async function loopback(
     port,
     gidIndex,
   } as const;
-  using sender = pd.createQueuePair(settings), receiver = pd.createQueuePair(settings);
+  using sender = pd.createQueuePair(settings);
+  using receiver = pd.createQueuePair(settings);
   const [source, received, written, read] = blocksOf(region);
   fill(bytesOf(source));
   receiver.postReceive(receiver.prepareReceive({ local: received }));
 
   if (!reliable) {
-    const { gid, lid, qpNumber } = receiver.endpoint, length = sender.maxMessageLength;
+    const { gid, lid, qpNumber } = receiver.endpoint;
+    const length = sender.maxMessageLength;
     const to = { address: pd.createAddressHandle({ gid, lid, port, gidIndex }), qpNumber };
     sender.postSend(sender.prepareSend({ opcode: "send", local: { region, length }, to }));
     await complete(cq, 2, signal);

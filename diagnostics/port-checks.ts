@@ -114,7 +114,8 @@ export function checkPort(
   port: PortDescription,
   gidIndex: number | undefined = port.defaultGidIndex,
 ): Finding[] {
-  const name = `${device.name} port ${port.number}`, link = shellWord(port.interface ?? "INTERFACE");
+  const name = `${device.name} port ${port.number}`;
+  const link = shellWord(port.interface ?? "INTERFACE");
   return check({ device, port, name, link }, gidIndex).map((finding) => ({
     ...finding,
     devices: [device.name],

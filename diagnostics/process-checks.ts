@@ -44,7 +44,8 @@ function loadFailure(library: Library): string | undefined {
 
 /** @internal */
 export function checkLibraries(): Finding[] {
-  const verbs = loadFailure(libibverbs), cm = loadFailure(librdmacm);
+  const verbs = loadFailure(libibverbs);
+  const cm = loadFailure(librdmacm);
   // librdmacm needs libibverbs, so it has nothing to add, and one command installs both.
   if (verbs !== undefined) {
     const remedies = install("libibverbs1 ibverbs-providers librdmacm1", "libibverbs librdmacm");

@@ -9,12 +9,16 @@ import { ERF_CONTENTS, ERF_HEADER, wireLengths } from "../erf.ts";
 import type { LinkType } from "../link-type.ts";
 import type { Packet } from "../packet.ts";
 
-const IPV4 = 0x0800, IPV6 = 0x86dd, ROCE_V1 = 0x8915, MPLS = 0x8847;
+const IPV4 = 0x0800;
+const IPV6 = 0x86dd;
+const ROCE_V1 = 0x8915;
+const MPLS = 0x8847;
 const VLAN_TAGS = [0x8100, 0x88a8, 0x9100];
 /** Hop-by-hop options, routing and destination options. */
 const IPV6_EXTENSIONS = [0, 43, 60];
 const MAX_TUNNELS = 4;
-const UDP = 17, ROCE_V2_PORT = 4791;
+const UDP = 17;
+const ROCE_V2_PORT = 4791;
 /** The "next header" of a GRH that a BTH follows. */
 const IBA_TRANSPORT = 0x1b;
 
@@ -56,7 +60,8 @@ function decodeRouted(reader: HeaderReader): void {
 /** Gives way to the packet inside if that is RDMA, and otherwise leaves the result as it is. */
 function decodeTunnel(outer: HeaderReader, readHeaders: TunnelReader | undefined): void {
   if (readHeaders === undefined || outer.depth === MAX_TUNNELS) return;
-  const reader = outer.inner(), found = readHeaders(reader);
+  const reader = outer.inner();
+  const found = readHeaders(reader);
   if (!found) return;
   const [tunnel, type] = found;
   if (type === ETHERNET) decodeEthernet(reader);
@@ -85,7 +90,9 @@ function decodeIpPayload(reader: HeaderReader, protocol: number): void {
 
 function decodeIpv4(reader: HeaderReader): void {
   if (!reader.enter("IPv4 header", 20)) return;
-  const size = 4 * (reader.u8(0) & 15), protocol = reader.u8(9), total = reader.u16(2);
+  const size = 4 * (reader.u8(0) & 15);
+  const protocol = reader.u8(9);
+  const total = reader.u16(2);
   if (reader.u8(0) >> 4 !== 4 || size < 20) return void reader.malformed("its IPv4 header starts wrongly");
   reader.result.source = `${reader.u8(12)}.${reader.u8(13)}.${reader.u8(14)}.${reader.u8(15)}`;
   reader.result.destination = `${reader.u8(16)}.${reader.u8(17)}.${reader.u8(18)}.${reader.u8(19)}`;
@@ -134,7 +141,8 @@ function decodeEtherType(reader: HeaderReader, outer: number): void {
 
 function decodeEthernet(reader: HeaderReader): void {
   if (!reader.enter("Ethernet header", 14)) return;
-  const header = reader.slice(0, 12), { result } = reader;
+  const header = reader.slice(0, 12);
+  const { result } = reader;
   decodeEtherType(reader, reader.u16(12));
   result.source ??= formatMac(header.subarray(6));
   result.destination ??= formatMac(header.subarray(0, 6));
@@ -182,8 +190,8 @@ export function decodePacket(
 ): DecodedPacket {
   const decode = checkChoice("linkType", packet?.linkType, LINKS);
   const bytes = checkInstance<Uint8Array>("bytes", packet.bytes, Uint8Array);
-  const { length, captured, framing } = wireLengths(packet),
-    reader = new HeaderReader(bytes, framing + length);
+  const { length, captured, framing } = wireLengths(packet);
+  const reader = new HeaderReader(bytes, framing + length);
   decode(reader);
   if (captured < length) {
     reader.result.problem ??= { kind: "truncated", detail: `${captured} of ${length} bytes captured` };

@@ -63,7 +63,8 @@ function describeTransport(decoded: DecodedPacket): string {
 
 /** The line that `rdmakit sniff` prints for a packet, in local time and without a newline. */
 export function formatPacket(packet: Packet): string {
-  const decoded = decodePacket(packet), { protocol, content, source, vlan, problem } = decoded;
+  const decoded = decodePacket(packet);
+  const { protocol, content, source, vlan, problem } = decoded;
   let line = timeOfDay(packet);
   if (source !== undefined) line += ` ${source} > ${decoded.destination}`;
   if (decoded.tunnel !== undefined) line += ` in ${decoded.tunnel}`;

@@ -64,7 +64,8 @@ function request(reader: HeaderReader): Fields {
 }
 
 function lookupReply(reader: HeaderReader): Fields {
-  const status = reader.u8(4), remoteId = reader.u32(0);
+  const status = reader.u8(4);
+  const remoteId = reader.u32(0);
   if (status === 0) return { remoteId, qpNumber: reader.u24(8) };
   return { remoteId, reason: LOOKUP_REFUSALS[status] ?? `status ${status}` };
 }
@@ -87,12 +88,15 @@ const MESSAGES: Record<number, [name: string, size: number, read: (reader: Heade
 /** @internal */
 export function decodeManagement(reader: HeaderReader): void {
   if (!reader.enter("MAD header", 24)) return;
-  const group = reader.u8(1), method = reader.u8(3), attribute = reader.u16(16);
+  const group = reader.u8(1);
+  const method = reader.u8(3);
+  const attribute = reader.u16(16);
   const [name, size, read] = (group === CM_CLASS ? MESSAGES[attribute] : undefined) ?? [];
-  const management = reader.result.management = {
+  const management = {
     class: CLASSES[group] ?? hex(group, 2),
     message: name ?? METHODS[method] ?? hex(method, 2),
     attribute,
   };
+  reader.result.management = management;
   if (read !== undefined && reader.enter("CM message", size ?? 0)) Object.assign(management, read(reader));
 }

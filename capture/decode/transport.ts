@@ -15,11 +15,13 @@ const NAK_REASONS = [
 ];
 
 function readAck(syndrome: number, msn: number): DecodedAck {
-  const code = syndrome & 31, kind = (["ack", "rnr-nak", "reserved", "nak"] as const)[(syndrome >> 5) & 3];
+  const code = syndrome & 31;
+  const kind = (["ack", "rnr-nak", "reserved", "nak"] as const)[(syndrome >> 5) & 3];
   if (kind === "nak") return { kind, msn, reason: NAK_REASONS[code] ?? `code ${code}` };
   if (kind !== "rnr-nak") return { kind, msn };
   // In units of 10 microseconds the timer runs 1, 2, 3, 4, 6, 8, 12 and so on, and code 0 stands for code 32.
-  const step = code || 32, units = step === 1 ? 1 : (2 + step % 2) * 2 ** ((step >> 1) - 1);
+  const step = code || 32;
+  const units = step === 1 ? 1 : (2 + step % 2) * 2 ** ((step >> 1) - 1);
   return { kind, msn, reason: "receiver not ready", delay: units / 100 };
 }
 
@@ -121,7 +123,8 @@ const TRANSPORTS: Record<number, Transport> = {
 function layoutOf(opcode: number): { name: string; headers?: Header[] } {
   // InfiniBand and RoCE v2 each have an opcode for the congestion notification packet.
   if (opcode === 0x80 || opcode === 0x81) return { name: "CNP" };
-  const transport = TRANSPORTS[opcode >> 5], operation = opcode & 31;
+  const transport = TRANSPORTS[opcode >> 5];
+  const operation = opcode & 31;
   if (!transport?.has(operation) || !(operation in OPERATIONS)) return { name: `OPCODE_${hex(opcode, 2)}` };
   const [name, ...headers] = OPERATIONS[operation];
   const first = operation >= 0x0d && operation <= 0x12 ? transport.response : transport.request;
@@ -133,8 +136,11 @@ const layouts: ReturnType<typeof layoutOf>[] = [];
 /** @internal */
 export function decodeTransport(reader: HeaderReader): void {
   if (!reader.enter("BTH", 12)) return;
-  const { result } = reader, opcode = reader.u8(0), padding = (reader.u8(1) >> 4) & 3;
-  const { name, headers } = layouts[opcode] ??= layoutOf(opcode);
+  const { result } = reader;
+  const opcode = reader.u8(0);
+  const padding = (reader.u8(1) >> 4) & 3;
+  layouts[opcode] ??= layoutOf(opcode);
+  const { name, headers } = layouts[opcode];
   result.opcode = opcode;
   result.opcodeName = name;
   result.qpNumber = reader.u24(5);

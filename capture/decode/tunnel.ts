@@ -7,12 +7,16 @@ export const ETHERNET = 0x6558;
 /** @internal A tunnel's name, and the EtherType of what follows its headers. */
 export type Tunnel = [name: string, type: number];
 
-const ERSPAN = 0x88be, ERSPAN_3 = 0x22eb;
-const CHECKSUM = 0x8000, KEY = 0x2000, SEQUENCE = 0x1000;
+const ERSPAN = 0x88be;
+const ERSPAN_3 = 0x22eb;
+const CHECKSUM = 0x8000;
+const KEY = 0x2000;
+const SEQUENCE = 0x1000;
 
 function readGre(reader: HeaderReader): Tunnel | false {
   if (!reader.enter("GRE header", 4)) return false;
-  const flags = reader.u16(0), type = reader.u16(2);
+  const flags = reader.u16(0);
+  const type = reader.u16(2);
   const fields = [CHECKSUM, KEY, SEQUENCE].filter((flag) => flags & flag).length;
   if (!reader.enter("GRE fields", 4 * fields)) return false;
   // Type I has no header, and is known by its lack of a sequence number.

@@ -58,7 +58,8 @@ function explainFile(reason: string): string {
 const BEFORE_IP: Record<number, number | undefined> = { 0: 4, 108: 4, 14: 0 };
 
 function explainLinkType(number: number): string {
-  const size = BEFORE_IP[number], cut = "editcap -F nsecpcap -L -C";
+  const size = BEFORE_IP[number];
+  const cut = "editcap -F nsecpcap -L -C";
   return size === undefined
     ? `If a header of N bytes comes before Ethernet, cut it off with "${cut} N -T ether FILE NEW"`
     : `Convert it with "${cut} ${size} -T rawip FILE NEW"`;
@@ -77,7 +78,8 @@ class PcapSource implements Source {
   readonly #nanosecondsPerUnit: number;
 
   constructor(handle: number, origin: CaptureOrigin, snapLength: number) {
-    const number = c.pcap_datalink(handle), linkType = linkTypeOf(number);
+    const number = c.pcap_datalink(handle);
+    const linkType = linkTypeOf(number);
     if (linkType === undefined) {
       throw new RdmaError(
         `Cannot ${actionOf(origin)}: its link type is ${number}, and only these are decoded: ${
@@ -100,7 +102,8 @@ class PcapSource implements Source {
   }
 
   advance(): boolean {
-    const reader = this.#reader, result = this.ended ? 0 : reader.read();
+    const reader = this.#reader;
+    const result = this.ended ? 0 : reader.read();
     if (result === 1) this.packet.moveTo(0, 0, reader.captured, reader.length);
     else if (result === c.PCAP_ERROR_BREAK) this.ended = true;
     else if (result < 0) throw this.#readError();
@@ -200,7 +203,8 @@ export function openFile(path: string, snapLength: number): Source {
     message,
   );
   if (handle !== 0) return adopt(handle, () => new PcapSource(handle, origin, snapLength));
-  const number = errno(), reason = readString(addressOf(message));
+  const number = errno();
+  const reason = readString(addressOf(message));
   const cause = number !== 0
     ? errnoText(number)
     : /^truncated/.test(reason)

@@ -13,7 +13,9 @@ import type { CaptureOrigin, LiveSettings, Source } from "./source.ts";
 const DEFAULT_SLOTS = 512;
 const MAX_BATCH = 64;
 /** What stands in place of a packet's length, so that one comparison finds all that is unusual. */
-const END = -1, FAILED = -2, FLUSHED = -3;
+const END = -1;
+const FAILED = -2;
+const FLUSHED = -3;
 
 /** Rewords a refusal of the queue pair or the flow, which is how a card says that it cannot sniff. */
 function explain(error: unknown, device: Device, name: string): unknown {
@@ -91,7 +93,8 @@ export class VerbsSource implements Source {
   }
 
   advance(): boolean {
-    const index = this.#index, length = this.#lengths[index];
+    const index = this.#index;
+    const length = this.#lengths[index];
     if (length < 0) return this.#advanceWithCare();
     this.#index = index + 1;
     this.packet.moveTo(index, this.#ids[index], length, length);
@@ -129,8 +132,12 @@ export class VerbsSource implements Source {
 
   /** Gives the last batch back to the card with one call, and fetches the next. */
   #refill(): boolean {
-    const cq = this.#cq, reposts = this.#reposts, ids = this.#ids, lengths = this.#lengths;
-    const used = this.#index, size = this.#size;
+    const cq = this.#cq;
+    const reposts = this.#reposts;
+    const ids = this.#ids;
+    const lengths = this.#lengths;
+    const used = this.#index;
+    const size = this.#size;
     if (used > 0) {
       this.#worked = true;
       this.#qp.postReceive(reposts, used === this.#batch ? undefined : used);
@@ -138,7 +145,9 @@ export class VerbsSource implements Source {
     this.#index = 0;
     const count = cq.poll();
     for (let index = 0; index < count; index++) {
-      const slot = ids[index] = cq.id(index), status = cq.status(index);
+      const slot = cq.id(index);
+      ids[index] = slot;
+      const status = cq.status(index);
       if (status === 0) lengths[index] = Math.min(cq.length(index), size);
       else lengths[index] = status === IBV_WC_WR_FLUSH_ERR ? FLUSHED : FAILED;
       reposts.setId(index, slot);
@@ -151,9 +160,10 @@ export class VerbsSource implements Source {
 
   /** The flow comes last, so that its first packet finds a receive. */
   #attach(): void {
-    const region = this.#region, size = this.#size;
+    const region = this.#region;
+    const size = this.#size;
     try {
-      const qp = this.#qp = region.pd.createQueuePair({
+      const qp = region.pd.createQueuePair({
         type: "raw",
         port: this.#port,
         cq: this.#cq,
@@ -161,10 +171,12 @@ export class VerbsSource implements Source {
         sendSegments: 0,
         receiveDepth: this.#slots,
       });
-      const list = this.#reposts = qp.prepareReceiveList({
+      this.#qp = qp;
+      const list = qp.prepareReceiveList({
         count: this.#batch,
         local: { region, length: size },
       });
+      this.#reposts = list;
       for (let first = 0; first < this.#slots; first += this.#batch) {
         const count = Math.min(this.#batch, this.#slots - first);
         for (let i = 0; i < count; i++) {

@@ -26,7 +26,8 @@ const sockaddr_ll = struct("sockaddr_ll", {
   sll_addr: "u8[24]",
 });
 
-const AF_PACKET = 17, IFF_LOOPBACK = 8;
+const AF_PACKET = 17;
+const IFF_LOOPBACK = 8;
 
 /** A network interface. */
 export interface NetworkInterface {
@@ -49,7 +50,8 @@ function hostBits(mask: Uint8Array): number {
 
 /** Every interface, in the order of their indexes: `getifaddrs`. Empty if a sandbox forbids asking. */
 export function networkInterfaces(): NetworkInterface[] {
-  const out = new ArrayBuffer(8), found = new Map<string, NetworkInterface>();
+  const out = new ArrayBuffer(8);
+  const found = new Map<string, NetworkInterface>();
   if (c.getifaddrs(out) !== 0) return [];
   const first = readPointer(addressOf(out));
   for (let at = first; at !== 0;) {
@@ -57,10 +59,12 @@ export function networkInterfaces(): NetworkInterface[] {
     at = ifa_next;
     if (ifa_addr === 0) continue;
     // An IPv4 address may have a label, such as "eth0:1". The links come first.
-    const [name] = readString(ifa_name).split(":"), family = sockaddr.at(ifa_addr).sa_family;
+    const [name] = readString(ifa_name).split(":");
+    const family = sockaddr.at(ifa_addr).sa_family;
     if (family === AF_PACKET) {
       const { sll_ifindex: index, sll_addr, sll_halen } = sockaddr_ll.at(ifa_addr);
-      const hardwareAddress = sll_addr.slice(0, sll_halen), loopback = (ifa_flags & IFF_LOOPBACK) !== 0;
+      const hardwareAddress = sll_addr.slice(0, sll_halen);
+      const loopback = (ifa_flags & IFF_LOOPBACK) !== 0;
       found.set(name, { name, index, loopback, hardwareAddress, addresses: new Map() });
     } else if (family === AF_INET || family === AF_INET6) {
       const mask = ipBytes(ifa_netmask, family).subarray(family === AF_INET ? 12 : 0);

@@ -15,12 +15,19 @@ const lock = pthread.bind("pthread_mutex_lock", ["pointer"], "i32");
 const unlock = pthread.bind("pthread_mutex_unlock", ["pointer"], "i32");
 const makeConsistent = pthread.bind("pthread_mutex_consistent", ["pointer"], "i32");
 
-const LOCK_EX = 2, LOCK_UN = 8, MFD_CLOEXEC = 1, PTHREAD_MUTEX_ROBUST = 1, EOWNERDEAD = 130;
+const LOCK_EX = 2;
+const LOCK_UN = 8;
+const MFD_CLOEXEC = 1;
+const PTHREAD_MUTEX_ROBUST = 1;
+const EOWNERDEAD = 130;
 /**
  * The memory has the mutex, three words and two copies of the state. The words say which copy is current and how long
  * each is, so a thread that is stopped half way through an update leaves the last state whole.
  */
-const WORDS_AT = 64, COPIES_AT = 128, COPY_SIZE = 32 * 2 ** 20, SIZE = COPIES_AT + 2 * COPY_SIZE;
+const WORDS_AT = 64;
+const COPIES_AT = 128;
+const COPY_SIZE = 32 * 2 ** 20;
+const SIZE = COPIES_AT + 2 * COPY_SIZE;
 
 function fail(operation: string): never {
   const causes = { ENOENT: "that needs /proc. Mount it" };
@@ -83,11 +90,14 @@ export class SharedState<T> {
     const interrupted = lock(this.#mutex) === EOWNERDEAD;
     try {
       if (interrupted) makeConsistent(this.#mutex);
-      const words = this.#words, current = words[0], next = 1 - current;
+      const words = this.#words;
+      const current = words[0];
+      const next = 1 - current;
       const text = new TextDecoder().decode(this.#copy(current).subarray(0, words[1 + current]));
-      const state: T = JSON.parse(text || this.#initial), result = change(state, interrupted);
-      const json = JSON.stringify(state),
-        { read, written } = new TextEncoder().encodeInto(json, this.#copy(next));
+      const state: T = JSON.parse(text || this.#initial);
+      const result = change(state, interrupted);
+      const json = JSON.stringify(state);
+      const { read, written } = new TextEncoder().encodeInto(json, this.#copy(next));
       if (read < json.length) throw new RangeError(`The threads' shared state exceeds ${COPY_SIZE} bytes`);
       words[1 + next] = written;
       words[0] = next;

@@ -12,8 +12,10 @@ const SPARE_DESCRIPTORS = 4;
 export function readSystemFile(path: string): string | undefined {
   const fd = c.open(cString(path), c.O_RDONLY | c.O_CLOEXEC);
   if (fd < 0) return undefined;
-  const bytes = new Uint8Array(new ArrayBuffer(8192)), decoder = new TextDecoder();
-  let text = "", length: number;
+  const bytes = new Uint8Array(new ArrayBuffer(8192));
+  const decoder = new TextDecoder();
+  let text = "";
+  let length: number;
   while ((length = c.read(fd, bytes, bytes.length)) > 0) {
     text += decoder.decode(bytes.subarray(0, length), { stream: true });
   }

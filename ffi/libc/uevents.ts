@@ -2,7 +2,9 @@
 import { Errno, errno } from "../runtime/errno.ts";
 import * as c from "./functions.ts";
 
-const AF_NETLINK = 16, NETLINK_KOBJECT_UEVENT = 15, KERNEL_GROUP = 1;
+const AF_NETLINK = 16;
+const NETLINK_KOBJECT_UEVENT = 15;
+const KERNEL_GROUP = 1;
 
 /** A descriptor that turns readable at each announcement, or undefined in a sandbox that allows none. */
 export function openUevents(): number | undefined {

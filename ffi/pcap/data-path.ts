@@ -42,7 +42,8 @@ export function readTimeOfDay(time: Time): void {
 export function bindFilter(program: number): (bytes: Pinned, captured: number, length: number) => boolean {
   const run = fastCall(libpcap, "pcap_offline_filter", ["ptr", "ptr", "ptr"]);
   const header = new Int32Array(new ArrayBuffer(pcap_pkthdr.size));
-  const programAt = pin(program), headerAt = pin(addressOf(header));
+  const programAt = pin(program);
+  const headerAt = pin(addressOf(header));
   return (bytes, captured, length) => {
     header[HEADER.captured] = captured;
     header[HEADER.length] = length;
@@ -83,7 +84,8 @@ export class PacketReader implements Time {
     const address = loadWide(this.#results, 0);
     if (address !== this.#headerAddress) this.#header = new Int32Array(wrapMemory(address, pcap_pkthdr.size));
     this.#headerAddress = address;
-    const header = this.#header, seconds = loadWide(header, HEADER.seconds);
+    const header = this.#header;
+    const seconds = loadWide(header, HEADER.seconds);
     // Before 1.11 libpcap takes a file's seconds as signed, which would end time in 2038.
     this.seconds = seconds < 0 ? header[HEADER.seconds] >>> 0 : seconds;
     this.nanoseconds = header[HEADER.fraction] >>> 0;

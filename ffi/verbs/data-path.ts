@@ -15,15 +15,18 @@ type Poll = (queue: Pinned, count: number, completions: Pinned) => number;
 const POST: NativeSignature = { parameters: ["ptr", "ptr", "ptr"], result: "i32" };
 const POLL: NativeSignature = { parameters: ["ptr", "i32", "ptr"], result: "i32" };
 
-const sends: Post[] = [], receives: Post[] = [], sharedReceives: Post[] = [], polls: Poll[] = [];
-let send0: Post,
-  send1: Post,
-  receive0: Post,
-  receive1: Post,
-  shared0: Post,
-  shared1: Post,
-  poll0: Poll,
-  poll1: Poll;
+const sends: Post[] = [];
+const receives: Post[] = [];
+const sharedReceives: Post[] = [];
+const polls: Poll[] = [];
+let send0: Post;
+let send1: Post;
+let receive0: Post;
+let receive1: Post;
+let shared0: Post;
+let shared1: Post;
+let poll0: Poll;
+let poll1: Poll;
 
 /** Which call site serves each operation of one device context. */
 export interface CallSites {

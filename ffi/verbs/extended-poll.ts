@@ -29,16 +29,24 @@ export function createExtendedPoller(
     return callableAt(address, { parameters: ["ptr", ...more], result }).call as F;
   }
   const start = slot<(cq: Pinned, attributes: Pinned) => number>("start_poll", "i32", "ptr");
-  const next = slot("next_poll", "i32"), end = slot("end_poll", "void");
-  const opcode = slot("read_opcode", "i32"), vendorError = slot("read_vendor_err", "i32");
-  const length = slot("read_byte_len", "i32"), immediate = slot("read_imm_data", "i32");
-  const queuePair = slot("read_qp_num", "i32"), source = slot("read_src_qp", "i32");
-  const flags = slot("read_wc_flags", "i32"), lid = slot("read_slid", "i32");
-  const level = slot("read_sl", "u8"), pathBits = slot("read_dlid_path_bits", "u8");
+  const next = slot("next_poll", "i32");
+  const end = slot("end_poll", "void");
+  const opcode = slot("read_opcode", "i32");
+  const vendorError = slot("read_vendor_err", "i32");
+  const length = slot("read_byte_len", "i32");
+  const immediate = slot("read_imm_data", "i32");
+  const queuePair = slot("read_qp_num", "i32");
+  const source = slot("read_src_qp", "i32");
+  const flags = slot("read_wc_flags", "i32");
+  const lid = slot("read_slid", "i32");
+  const level = slot("read_sl", "u8");
+  const pathBits = slot("read_dlid_path_bits", "u8");
   const stamp = slot<Read<bigint>>("read_completion_ts", "u64");
   const current = new Int32Array(wrapMemory(handle, ibv_cq_ex.size));
-  const ID = ibv_cq_ex.offsetOf("wr_id") / 4, STATUS = ibv_cq_ex.offsetOf("status") / 4;
-  const cq = pin(handle), attributes = pin(addressOf(noAttributes));
+  const ID = ibv_cq_ex.offsetOf("wr_id") / 4;
+  const STATUS = ibv_cq_ex.offsetOf("status") / 4;
+  const cq = pin(handle);
+  const attributes = pin(addressOf(noAttributes));
 
   function copyCurrent(index: number): void {
     const at = index * COMPLETION.words;

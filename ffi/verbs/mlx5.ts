@@ -7,7 +7,8 @@ import { IBV_QP_INIT_ATTR_PD } from "./queue-pair-constants.ts";
 import { type ibv_qp_init_attr, ibv_qp_init_attr_ex } from "./queue-pair-structs.ts";
 
 const LIBMLX5 = "libmlx5.so.1";
-const RTLD_LAZY = 1, RTLD_NOLOAD = 4;
+const RTLD_LAZY = 1;
+const RTLD_NOLOAD = 4;
 const MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS = 1n;
 const MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE = 1 << 3;
 

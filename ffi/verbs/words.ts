@@ -60,7 +60,8 @@ export function storeWide(words: Int32Array, at: number, value: number): void {
 
 /** Reads what {@link storeWide} stored. */
 export function loadWide(words: Int32Array, at: number): number {
-  const low = words[at], high = words[at + 1];
+  const low = words[at];
+  const high = words[at + 1];
   return high === 0 && low >= 0 ? low : high * 0x1_0000_0000 + (low >>> 0);
 }
 

@@ -22,7 +22,9 @@ test("Soft-RoCE is listed with its interface, and says that it cannot sniff via 
 test("without CAP_NET_RAW the error says what is missing", () => {
   const [capget, capset] = ["capget", "capset"].map((name) => libc.bind(name, ["pointer", "pointer"], "i32"));
   // Version 3 for this thread, and two sets of effective, permitted and inheritable bits.
-  const header = Uint32Array.of(0x20080522, 0), sets = new Uint32Array(6), NET_RAW = 1 << 13;
+  const header = Uint32Array.of(0x20080522, 0);
+  const sets = new Uint32Array(6);
+  const NET_RAW = 1 << 13;
   assert.equal(capget(header, sets), 0);
   assert.equal(capset(header, sets.with(0, sets[0] & ~NET_RAW)), 0);
   try {
@@ -49,7 +51,8 @@ test("an abort wakes an idle interface, and its removal ends the capture with an
 
 test("a disk that fills up leaves a file of whole packets", async () => {
   using folder = scratch();
-  const disk = folder.path("disk"), bytes = numbered(1, { payload: 1000 });
+  const disk = folder.path("disk");
+  const bytes = numbered(1, { payload: 1000 });
   mkdirSync(disk);
   await output("mount", ["-t", "tmpfs", "-o", "size=64k", "none", disk]);
   try {

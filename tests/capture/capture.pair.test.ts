@@ -7,7 +7,8 @@ import { scratch, tshark } from "../support/frames.ts";
 import { barrier, isServer } from "../support/pair.ts";
 import { output, start, startCli, until } from "../support/process.ts";
 
-const PORT = "7191", ROUNDS = 3;
+const PORT = "7191";
+const ROUNDS = 3;
 
 /** 5,000 bytes take several packets, which brings the first, middle and last opcodes. */
 async function rping() {
@@ -80,7 +81,8 @@ async function useLibrary() {
   assert.deepEqual([filtered.origin.via, filtered.origin.interface], ["netdev", interfaceName]);
   const { fd } = selected;
   selected.dispatch(() => {});
-  const start = Math.floor(Date.now() / 1000), reads = [];
+  const start = Math.floor(Date.now() / 1000);
+  const reads = [];
   const looping = filtered.loop((packet) => reads.push(packet.copy()), { count: ROUNDS });
   await Promise.all([rping(), looping, readable(fd)]);
 

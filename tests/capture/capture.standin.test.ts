@@ -27,7 +27,8 @@ function drain(capture) {
 
 /** Starts a read and waits until it has armed the queue, and so sleeps. */
 async function asleep(start) {
-  const armings = strict.calls("ibv_req_notify_cq"), pending = start();
+  const armings = strict.calls("ibv_req_notify_cq");
+  const pending = start();
   await until(() => strict.calls("ibv_req_notify_cq") > armings, "the capture to sleep");
   return { pending };
 }
@@ -44,7 +45,8 @@ for (
       using capture = openCapture({ device: `${card}:${port}`, slots });
       assert.equal(capture.linkType, linkType);
       const total = 30 * slots;
-      let sent = 0, seen = 0;
+      let sent = 0;
+      let seen = 0;
       const reading = capture.loop((packet) => {
         const expected = numbered(seen++, { linkType });
         // The card fills every slot that it has, which must not include this one.
@@ -154,7 +156,8 @@ test("a packet, an abort, a break and closing each wake an idle capture", async 
   inject(1);
   assert.deepEqual((await woken.pending).bytes, numbered(1));
 
-  const controller = new AbortController(), reason = new Error("enough");
+  const controller = new AbortController();
+  const reason = new Error("enough");
   const aborted = await asleep(() => capture.loop(() => {}, { signal: controller.signal }));
   await assert.rejects(capture.next(), /being read already/);
   controller.abort(reason);
@@ -187,7 +190,8 @@ test("a break, an abort or a throw in the callback stops at that packet and lose
 test("the packets of the iterator may be kept while the ring is reused", async () => {
   using capture = open({ slots: 4 });
   const kept = [];
-  let sent = inject(0)[0], seen = 0;
+  let sent = inject(0)[0];
+  let seen = 0;
   for await (const packet of capture) {
     await sleep(0);
     while (inject(sent)[0] === 1) sent++;
@@ -210,7 +214,8 @@ test("a packet that outlives its callback says so", async () => {
 
 test("timers run during a flood, in the loop and in the iterator", async () => {
   using capture = open();
-  const frame = numbered(0), refill = () => strict.injectFrame("mlx5_0", frame);
+  const frame = numbered(0);
+  const refill = () => strict.injectFrame("mlx5_0", frame);
   inject(...range(16));
   setTimeout(() => capture.breakLoop(), 5);
   assert.ok(await capture.loop(() => [refill(), refill()]) > 0);
@@ -237,7 +242,8 @@ test("the descriptor is readable for a new packet and for one that a limit left,
 
 test("stamps come from the card's clock where it has one, and else once a batch from the host", () => {
   function stamps(card, options, expected) {
-    const before = BigInt(Date.now() - 1000) * 1_000_000n, times = [];
+    const before = BigInt(Date.now() - 1000) * 1_000_000n;
+    const times = [];
     using capture = openCapture({ device: card, ...options });
     assert.equal(capture.origin.timestamps, expected);
     const start = performance.now();

@@ -201,7 +201,8 @@ test("tshark finds the same fields under the RC, UC and UD opcodes, on RoCE v1, 
     ],
   ];
   for (const [linkType, savedAs, frames] of samples) {
-    const path = folder.path("out"), writer = new PcapWriter(path, { linkType: savedAs });
+    const path = folder.path("out");
+    const writer = new PcapWriter(path, { linkType: savedAs });
     for (const bytes of frames) writer.write(packet(bytes, linkType));
     writer.close();
     const rows = await f.tshark(path, Object.keys(fields).map((name) => `infiniband.${name}`));

@@ -57,11 +57,13 @@ for (const [format, build] of [["pcap", f.pcapFile], ["pcapng", f.pcapngFile]]) 
 
   test(`${format} that is cut anywhere gives its whole packets and then says so`, async () => {
     using folder = f.scratch();
-    const some = PACKETS.slice(0, 2), whole = build(some);
+    const some = PACKETS.slice(0, 2);
+    const whole = build(some);
     const ends = [0, 1, 2].map((count) => build(some.slice(0, count)).length);
     const descriptors = readdirSync("/proc/self/fd").length;
     for (let size = 0; size < whole.length; size++) {
-      const packets = [], reading = readAll(folder.save(whole.subarray(0, size)), {}, packets);
+      const packets = [];
+      const reading = readAll(folder.save(whole.subarray(0, size)), {}, packets);
       if (ends.includes(size)) await reading;
       else await assert.rejects(reading, { code: "EBADMSG", message: /cut short|not a pcap|no Interface/ });
       assert.deepEqual(packets, some.slice(0, size >= ends[1] ? 1 : 0));
@@ -123,7 +125,8 @@ test("a view that is kept past closing is still safe to read", async () => {
 
 test("the writer's bytes are a nanosecond pcap file, for a path and for a function", () => {
   using folder = f.scratch();
-  const many = Array.from({ length: 6 }, () => PACKETS).flat(), pieces = [];
+  const many = Array.from({ length: 6 }, () => PACKETS).flat();
+  const pieces = [];
   for (const destination of [folder.path("out"), (bytes) => pieces.push(bytes)]) {
     using writer = new PcapWriter(destination, { linkType: "ethernet", snapLength: 65535 });
     for (const packet of many) writer.write(packet);

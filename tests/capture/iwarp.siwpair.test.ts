@@ -10,7 +10,8 @@ test("a capture on Soft-iWARP finds the interface, and sees a message inside TCP
   using capture = openCapture({ device: deviceName });
   assert.deepEqual([capture.origin.via, capture.origin.interface], ["netdev", interfaceName]);
   using listener = listen({ hostname: address, port: 0 });
-  const port = await exchange("capture's port", listener.addr.port), message = pattern(200);
+  const port = await exchange("capture's port", listener.addr.port);
+  const message = pattern(200);
   using connection =
     await (isServer ? (await listener.next())!.accept() : connect({ hostname: peerAddress, port }));
   if (!isServer) await connection.send(message);

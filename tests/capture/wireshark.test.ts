@@ -15,8 +15,8 @@ after(() => folder[Symbol.dispose]());
 function capture(name: string, linkType: string, snapLength: number, payloads: number[]): string {
   using writer = new PcapWriter(folder.path(name), { linkType, snapLength });
   for (const [i, payload] of payloads.entries()) {
-    const inner = linkType === "erf" ? "infiniband" : linkType,
-      bytes = f.numbered(i, { linkType: inner, payload });
+    const inner = linkType === "erf" ? "infiniband" : linkType;
+    const bytes = f.numbered(i, { linkType: inner, payload });
     writer.write({
       linkType: inner,
       seconds: 1.7e9 + i,
@@ -34,8 +34,8 @@ const ibdump = capture("ibdump", "erf", 262_144, [0, 100]);
 
 let files = 0;
 async function make(program: "editcap" | "mergecap", flags: string, ...inputs: string[]): Promise<string> {
-  const path = folder.path(`made-${files++}`),
-    rest = program === "editcap" ? [...inputs, path] : ["-w", path, ...inputs];
+  const path = folder.path(`made-${files++}`);
+  const rest = program === "editcap" ? [...inputs, path] : ["-w", path, ...inputs];
   await output(program, [...flags.split(" ").filter(Boolean), ...rest]);
   return path;
 }
@@ -62,7 +62,8 @@ async function assertReadAlike(paths: string[]): Promise<void> {
 async function mend(path: string, code = "EBADMSG"): Promise<string> {
   const error = await read(path).then(() => assert.fail("it was read"), (error) => error);
   assert.equal(error.code, code);
-  const command = /"((?:editcap|tshark) .*?)"/.exec(error.message)![1], mended = `${path}.mended`;
+  const command = /"((?:editcap|tshark) .*?)"/.exec(error.message)![1];
+  const mended = `${path}.mended`;
   await output("sh", ["-c", command.replace("FILE", '"$1"').replace("NEW", '"$2"'), "sh", path, mended]);
   return mended;
 }
@@ -80,7 +81,8 @@ test("converted, cut and merged files give tshark's times and lengths", async ()
 });
 
 test("an ERF packet has the time and length of its record, without header, extension or padding", async () => {
-  const packet = f.numbered(5, { linkType: "infiniband", payload: 4 }), frame = f.numbered(6, { payload: 4 });
+  const packet = f.numbered(5, { linkType: "infiniband", payload: 4 });
+  const frame = f.numbered(6, { payload: 4 });
   const record = (type: number, wire: number, body: Uint8Array) => ({
     seconds: 1,
     nanoseconds: 0,
@@ -108,7 +110,9 @@ test("an ERF packet has the time and length of its record, without header, exten
 });
 
 test("RDMA is found in tunnels and in a switch's mirrored packets, even those that it has cut", async () => {
-  const frame = f.numbered(7, { payload: 200 }), ip = frame.subarray(14), { bytesOf, zeros, be } = f;
+  const frame = f.numbered(7, { payload: 200 });
+  const ip = frame.subarray(14);
+  const { bytesOf, zeros, be } = f;
   const inUdp = (port, ...parts) => f.ethernet(0x0800, f.ipv4(f.udp(bytesOf(...parts), port)));
   const inIp = (protocol, ...parts) => f.ethernet(0x0800, f.ipv4(bytesOf(...parts), { protocol }));
   const vxlan = (inner) => inUdp(4789, [8, 0, 0, 0, 0, 0, 1, 0], inner);

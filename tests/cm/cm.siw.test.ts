@@ -13,14 +13,18 @@ import { assertBytes, pattern, rangeError, rdmaError } from "../support/verbs.ts
 import * as ids from "./suites/ids.ts";
 
 function queuePairs(device) {
-  const pd = device.createProtectionDomain(), cq = device.createCompletionQueue();
+  const pd = device.createProtectionDomain();
+  const cq = device.createCompletionQueue();
   return [0, 1].map(() => pd.createQueuePair({ cq }));
 }
 
 test("ids connect with 251 bytes each way, unpadded, and a write follows", async () => {
-  using device = openDevice(deviceName), channel = createCmChannel();
-  const [near, far] = queuePairs(device), { pd, cq } = near;
-  const listener = ids.listen(channel), client = await ids.route(channel, listener.localAddr);
+  using device = openDevice(deviceName);
+  using channel = createCmChannel();
+  const [near, far] = queuePairs(device);
+  const { pd, cq } = near;
+  const listener = ids.listen(channel);
+  const client = await ids.route(channel, listener.localAddr);
   assert.deepEqual([client.transport, client.route.paths], ["iwarp", []]);
   assert.throws(
     () => client.connect({ qpNumber: near.qpNumber, privateData: pattern(252) }),
@@ -46,14 +50,17 @@ test("ids connect with 251 bytes each way, unpadded, and a write follows", async
 });
 
 test("a rejection carries 251 bytes, and no listener is a refusal without any", async () => {
-  using device = openDevice(deviceName), channel = createCmChannel();
-  const listener = ids.listen(channel), to = listener.localAddr;
+  using device = openDevice(deviceName);
+  using channel = createCmChannel();
+  const listener = ids.listen(channel);
+  const to = listener.localAddr;
   async function refusal({ qpNumber }) {
     const client = await ids.route(channel, to);
     client.connect({ qpNumber });
     throw eventError(await ids.expect(client, "REJECTED"), to);
   }
-  const [first, second] = queuePairs(device), rejected = reasonOf(refusal(first));
+  const [first, second] = queuePairs(device);
+  const rejected = reasonOf(refusal(first));
   (await ids.expect(listener, "CONNECT_REQUEST")).id.reject({ privateData: pattern(251) });
   assertBytes((await rejected).privateData, pattern(251));
   listener.close();
@@ -65,7 +72,8 @@ test("a listener takes both families, on every card or on a named one", async ()
     using listener = listen({ port: 0, device });
     for (const hostname of [address, address6]) {
       const ends = await dial(listener, { hostname, device });
-      using client = ends[0], server = ends[1];
+      using client = ends[0];
+      using server = ends[1];
       assert.equal(server.remoteAddr.hostname, hostname);
       await client.send(pattern(5));
       assertBytes(await receiveBytes(server), pattern(5));

@@ -301,7 +301,8 @@ test("UNREACHABLE is a silent peer before a connection is made, and a changed ne
 
 test("a rejection for the MTU names both, and any other text stays the program's", async () => {
   using channel = createCmChannel();
-  const id = await routed(channel, ip, ip), errors = [];
+  const id = await routed(channel, ip, ip);
+  const errors = [];
   for (const text of ["rdmakit 1: MTU 4096 is above 1024\0\0", "rdmakit 1: MTU \x1b[2J is above 1024"]) {
     send(id, "REJECTED", 28, new TextEncoder().encode(text));
     errors.push(eventError(await id.nextEvent(), ip).message);

@@ -39,7 +39,8 @@ test("devices marks one device, one port and one GID", async () => {
 
 for (const device of PROFILES.filter((name) => name !== "siw0" && name !== "erdma0")) {
   test(`the doctor's transfer passes on ${device} and leaves nothing open`, async () => {
-    const live = strict.live(), { sends } = strict.requests();
+    const live = strict.live();
+    const { sends } = strict.requests();
     const diagnosis = await diagnose({ device });
     assert.deepEqual([diagnosis.ok, diagnosis.device, diagnosis.findings.at(-1)!.id], [
       true,
@@ -102,7 +103,9 @@ test("a card that completes nothing fails the transfer at the time limit", async
 });
 
 test("an abort during the transfer rejects with its reason", async () => {
-  const live = strict.live(), controller = new AbortController(), reason = new Error("stop");
+  const live = strict.live();
+  const controller = new AbortController();
+  const reason = new Error("stop");
   using _ = strict.pause();
   const pending = diagnose({ signal: controller.signal });
   controller.abort(reason);

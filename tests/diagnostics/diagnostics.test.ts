@@ -84,7 +84,8 @@ test("bad arguments are refused, and a name is never taken for a path", async ()
 });
 
 test("an abort ends a watch with its reason", async () => {
-  const controller = new AbortController(), reason = new Error("stop");
+  const controller = new AbortController();
+  const reason = new Error("stop");
   const next = watchCounters({ interval: 3_600_000, signal: controller.signal }).next();
   controller.abort(reason);
   await assert.rejects(next, (error) => error === reason);

@@ -88,7 +88,8 @@ async function printed(define: (command: Command) => void, ...args: string[]): P
 /** Takes CAP_IPC_LOCK out of this thread's effective set, so that the locked-memory limit binds root too. */
 function dropIpcLock(): Disposable {
   const [capget, capset] = ["capget", "capset"].map((name) => libc.bind(name, ["pointer", "pointer"], "i32"));
-  const header = new Uint32Array(new ArrayBuffer(8)), sets = new Uint32Array(new ArrayBuffer(24));
+  const header = new Uint32Array(new ArrayBuffer(8));
+  const sets = new Uint32Array(new ArrayBuffer(24));
   header[0] = 0x20080522;
   assert.equal(capget(header, sets), 0);
   const toggle = () => {
@@ -237,7 +238,8 @@ test("the suggested commands take a second card from down to sound", async () =>
 });
 
 test("in a container that sees eight cards and was given one, all are listed and RDMA works", async () => {
-  const numbers = [1, 2, 3, 4, 5, 6, 10], files: Record<string, string> = {};
+  const numbers = [1, 2, 3, 4, 5, 6, 10];
+  const files: Record<string, string> = {};
   for (const n of numbers) {
     const card = {
       "node_guid": `b859:9f03:00d4:000${n % 10}`,

@@ -109,7 +109,8 @@ export function pcapFile(packets: Saved[], { big = false, nano = true, link = 1 
 export function pcapngFile(packets: Saved[], { big = false, nano = true, link = 1 } = {}) {
   const n = (value: number | bigint, size = 4) => big ? be(value, size) : be(value, size).reverse();
   function block(type: number, ...parts: Part[]) {
-    const body = bytesOf(...parts), size = 12 + Math.ceil(body.length / 4) * 4;
+    const body = bytesOf(...parts);
+    const size = 12 + Math.ceil(body.length / 4) * 4;
     return bytesOf(n(type), n(size), body, zeros(size - 12 - body.length), n(size));
   }
   const records = packets.map(({ seconds, nanoseconds, bytes, length = bytes.length }) => {

@@ -44,7 +44,8 @@ export function openSide(options: SideOptions = {}) {
 export function openPair(
   options: SideOptions & { b?: SideOptions; connect?: QueuePairConnectOptions | false } = {},
 ) {
-  const a = openSide(options), b = openSide({ ...options, ...options.b });
+  const a = openSide(options);
+  const b = openSide({ ...options, ...options.b });
   const pair = { a, b, [Symbol.dispose]: () => [a, b].forEach((side) => side.device.close()) };
   try {
     if (options.connect !== false && a.qp.type !== "ud") {
@@ -149,7 +150,8 @@ export function rangeError(message: RegExp) {
 /** What the device under test can do, for `{ skip }`. */
 export function probeDevice() {
   using device = openDevice(deviceName);
-  const pd = device.createProtectionDomain(), cq = device.createCompletionQueue();
+  const pd = device.createProtectionDomain();
+  const cq = device.createCompletionQueue();
   const has = (type: QueuePairType): boolean => {
     try {
       return pd.createQueuePair({ type, cq }).type === type;

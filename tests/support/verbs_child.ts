@@ -7,8 +7,11 @@ import { Worker } from "node:worker_threads";
 import { allocateMemory, openDevice } from "../../verbs/mod.ts";
 
 function loopback() {
-  const device = openDevice(), pd = device.createProtectionDomain(), cq = device.createCompletionQueue();
-  const qp = pd.createQueuePair({ cq }), region = pd.allocate(4096, { remoteWrite: true });
+  const device = openDevice();
+  const pd = device.createProtectionDomain();
+  const cq = device.createCompletionQueue();
+  const qp = pd.createQueuePair({ cq });
+  const region = pd.allocate(4096, { remoteWrite: true });
   qp.connect(qp.endpoint);
   const write = qp.prepareSend({
     opcode: "write",
@@ -40,9 +43,9 @@ const scenarios: Record<string, () => Promise<void>> = {
   },
 
   async hugePages() {
-    const { cq, qp, region: source } = loopback(),
-      { pd } = qp,
-      options = { hugePages: true, remoteWrite: true };
+    const { cq, qp, region: source } = loopback();
+    const { pd } = qp;
+    const options = { hugePages: true, remoteWrite: true };
     source.bytes[0] = 7;
     /** Whether the mapping that starts there is kept from children. */
     const kept = (address: number) =>
@@ -52,8 +55,8 @@ const scenarios: Record<string, () => Promise<void>> = {
         )?.[1] ?? "",
       );
     for (const mebibytes of [1, 3]) {
-      const whole = pd.allocate(mebibytes << 20, options),
-        part = pd.register(whole.view(5000, 10), { remoteWrite: true });
+      const whole = pd.allocate(mebibytes << 20, options);
+      const part = pd.register(whole.view(5000, 10), { remoteWrite: true });
       pd.register(whole.view(20000, 10)).close();
       for (const { remote } of [whole, part]) {
         qp.postSend(qp.prepareSend({ opcode: "write", local: { region: source, length: 1 }, remote }));

@@ -116,7 +116,8 @@ function actionsOf(w: World, { devices }: FuzzOptions, tally: Tally): Record<str
   const of = (pd: unknown) => (object: Anything) => object.pd === pd;
   const small = () => w.number(0, 0, 8, 8, 16, 40, 64, 1000, 4096, 4097);
   const access = () => {
-    const remote = w.chance(0.8), flag = (probability: number) => w.maybe(true, probability);
+    const remote = w.chance(0.8);
+    const flag = (probability: number) => w.maybe(true, probability);
     const rare = { windows: flag(0.5), onDemand: flag(0.05), relaxedOrdering: flag(0.1) };
     return w.spoil({
       remoteRead: remote,
@@ -137,7 +138,8 @@ function actionsOf(w: World, { devices }: FuzzOptions, tally: Tally): Record<str
     qpNumber: w.spoil(w.pick(Qp, isUd)?.qpNumber),
   });
   const isUd = (qp: Anything) => qp.type === "ud";
-  const peers = new WeakMap<object, Anything>(), keys: number[] = [];
+  const peers = new WeakMap<object, Anything>();
+  const keys: number[] = [];
   const prepared = (owner: Anything, request: object) => w.owners.set(w.keep(request), owner);
   const sender = () => w.pick(Qp, (qp) => peers.has(qp) || isUd(qp) || qp.type === "raw");
   const receiver = () => w.chance(0.2) ? w.pick(Srq) : w.pick(Qp, (qp) => qp.srq === undefined);
@@ -167,7 +169,8 @@ function actionsOf(w: World, { devices }: FuzzOptions, tally: Tally): Record<str
   }
 
   function createQueuePair(pd: Anything, type: string): Anything {
-    const cq = () => w.give(Cq, (cq) => cq.device === pd.device), depth = () => w.number(4, 16, 16, 64);
+    const cq = () => w.give(Cq, (cq) => cq.device === pd.device);
+    const depth = () => w.number(4, 16, 16, 64);
     const rare = {
       receiveCq: w.maybe(cq()),
       srq: w.maybe(w.give(Srq, of(pd)), 0.1),
@@ -208,7 +211,8 @@ function actionsOf(w: World, { devices }: FuzzOptions, tally: Tally): Record<str
 
   function patch(): void {
     const request = w.pick(w.one([SendRequest, SendList, ReceiveRequest, ReceiveList]));
-    const at = "count" in request ? [index()] : [], word = () => w.spoil(w.one([1n, -1n, 2n ** 64n]));
+    const at = "count" in request ? [index()] : [];
+    const word = () => w.spoil(w.one([1n, -1n, 2n ** 64n]));
     w.one([
       () => request.setLocal(...at, small(), small()),
       () => request.setLocal(...at, small(), small()),
@@ -224,7 +228,8 @@ function actionsOf(w: World, { devices }: FuzzOptions, tally: Tally): Record<str
   }
 
   function poll(): void {
-    const cq = w.pick(Cq), count = cq.poll(w.maybe(index()));
+    const cq = w.pick(Cq);
+    const count = cq.poll(w.maybe(index()));
     // deno-fmt-ignore
     const readers = ["id", "status", "check", "length", "opcode", "immediate", "invalidatedKey", "qpNumber",
       "sourceQpNumber", "sourceLid", "hasRoutingHeader", "timestamp"];
@@ -263,9 +268,10 @@ function actionsOf(w: World, { devices }: FuzzOptions, tally: Tally): Record<str
       w.keep(w.pick(Pd).createReceivePool({ count: w.one([4, 0, NaN]), size: w.one([0, 64, -1]) })),
     createQueuePair: () => createQueuePair(w.pick(Pd), w.one(["rc", "uc", "ud", "ud", "raw"])),
     connectPair() {
-      const type = w.one(["rc", "rc", "rc", "uc"]), pd = w.pick(Pd);
-      const a = createQueuePair(pd, type),
-        b = createQueuePair(w.pick(Pd, ({ device }) => device.name === pd.device.name), type);
+      const type = w.one(["rc", "rc", "rc", "uc"]);
+      const pd = w.pick(Pd);
+      const a = createQueuePair(pd, type);
+      const b = createQueuePair(w.pick(Pd, ({ device }) => device.name === pd.device.name), type);
       connect(a, b);
       connect(b, a);
     },
@@ -287,7 +293,8 @@ function actionsOf(w: World, { devices }: FuzzOptions, tally: Tally): Record<str
     createAddressHandle: () =>
       w.keep(w.pick(Pd).createAddressHandle({ ...w.pick(Qp).endpoint, tos: w.number(0) })),
     createAddressHandleFromCompletion() {
-      const cq = w.pick(Cq), pd = w.pick(Pd, ({ device }) => device === cq.device);
+      const cq = w.pick(Cq);
+      const pd = w.pick(Pd, ({ device }) => device === cq.device);
       w.keep(
         pd.createAddressHandleFromCompletion({
           cq,
@@ -304,21 +311,26 @@ function actionsOf(w: World, { devices }: FuzzOptions, tally: Tally): Record<str
       ),
     createMemoryWindow: () => w.keep(w.pick(Pd).createMemoryWindow({ type: w.number(1, 2) })),
     bindWindow() {
-      const window = w.pick(rdma.MemoryWindow), qp = w.pick(Qp, (qp) => qp.pd === window.pd && peers.has(qp));
+      const window = w.pick(rdma.MemoryWindow);
+      const qp = w.pick(Qp, (qp) => qp.pd === window.pd && peers.has(qp));
       const { rkey } = qp.bindWindow(w.spoil(window), { ...segment(qp.pd), ...access() });
       // On Linux 6.1, Soft-RoCE panics the kernel when a window that is not bound is invalidated.
       keys.push(qp.pd.device.hardware.software ? 0 : rkey);
     },
     prepareSend() {
-      const qp = sender(), options = sendOptions(qp);
+      const qp = sender();
+      const options = sendOptions(qp);
       prepared(
         qp,
         w.chance(0.6) ? qp.prepareSend(options) : qp.prepareSendList({ ...options, count: w.number(4) }),
       );
     },
     prepareReceive() {
-      const queue = receiver(),
-        options = { local: w.maybe({ ...segment(queue.pd), length: undefined }, 0.9), count: w.number(4) };
+      const queue = receiver();
+      const options = {
+        local: w.maybe({ ...segment(queue.pd), length: undefined }, 0.9),
+        count: w.number(4),
+      };
       prepared(queue, w.chance(0.6) ? queue.prepareReceive(options) : queue.prepareReceiveList(options));
     },
     postSend: () => post(SendRequest, SendList, "postSend"),
@@ -373,7 +385,8 @@ const WEIGHTS: Tally = {
 
 /** Runs one seed, closes what it opened, and adds the calls that went through to `tally`. */
 export async function fuzz(options: FuzzOptions, tally: Tally = {}): Promise<Tally> {
-  const world = new World(options.seed), actions = actionsOf(world, options, tally);
+  const world = new World(options.seed);
+  const actions = actionsOf(world, options, tally);
   const names = Object.keys(actions).flatMap((name) => Array<string>(WEIGHTS[name] ?? 1).fill(name));
   // Few devices and domains, so that objects which belong together meet.
   const isRare = (name: string) => name === "openDevice" || name === "createProtectionDomain";

@@ -5,8 +5,10 @@ import { openDevice } from "../../verbs/mod.ts";
 
 async function serve({ deviceName, shared, offset, length, peer }: typeof workerData): Promise<void> {
   using device = openDevice(deviceName);
-  const pd = device.createProtectionDomain(), cq = device.createCompletionQueue();
-  const region = pd.register(shared), qp = pd.createQueuePair({ cq });
+  const pd = device.createProtectionDomain();
+  const cq = device.createCompletionQueue();
+  const region = pd.register(shared);
+  const qp = pd.createQueuePair({ cq });
   const receive = qp.prepareReceive({ local: { region, offset, length } });
   const answer = qp.prepareSend({ opcode: "send", local: { region, offset: length - offset, length } });
   qp.postReceive(receive);

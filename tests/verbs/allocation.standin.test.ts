@@ -62,8 +62,8 @@ const loops: Record<string, (a: Side, b: Side) => () => void> = {
     };
   },
   receive(a, b) {
-    const receive = b.qp.prepareReceive({ local: b.region }),
-      send = a.qp.prepareSend({ opcode: "send", immediate: 0 });
+    const receive = b.qp.prepareReceive({ local: b.region });
+    const send = a.qp.prepareSend({ opcode: "send", immediate: 0 });
     return () => {
       for (let i = 0; i < REQUESTS; i++) {
         receive.id = i;

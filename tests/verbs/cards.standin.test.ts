@@ -38,9 +38,11 @@ for (const device of PROFILES) {
   test(`${device}: the defaults carry a message, inline up to the size that the card granted`, async () => {
     const before = strict.live();
     {
-      const type = device === "efa_0" ? "ud" : "rc", header = type === "ud" ? 40 : 0;
+      const type = device === "efa_0" ? "ud" : "rc";
+      const header = type === "ud" ? 40 : 0;
       using pair = openPair({ device, qp: { type, inlineSize: 1000 } });
-      const { a, b } = pair, to = type === "ud" ? destination(a, b) : undefined;
+      const { a, b } = pair;
+      const to = type === "ud" ? destination(a, b) : undefined;
       assert.equal(a.qp.inlineSize, INLINE[device]);
       for (const [length, inline] of [[a.qp.inlineSize, true], [1024, false]] as const) {
         a.bytes.set(pattern(length, length));
@@ -56,7 +58,8 @@ for (const device of PROFILES) {
 
 test("a send slot is free only once a later completion has been polled", async () => {
   using pair = openPair({ qp: { sendDepth: 5 } });
-  const { a, b } = pair, full = rdmaError("ENOMEM", /full with its 8 requests.*has been polled/);
+  const { a, b } = pair;
+  const full = rdmaError("ENOMEM", /full with its 8 requests.*has been polled/);
   assert.equal(a.qp.sendDepth, 8);
   const list = a.qp.prepareSendList({
     opcode: "write",
@@ -93,7 +96,8 @@ test("the card reads the memory after the post, but the request as it was posted
 test("a region that closes before the card has read it fails the request, and sends nothing", () => {
   using pair = openPair();
   using _ = strict.pause();
-  const { a, b } = pair, local = a.pd.allocate(4096);
+  const { a, b } = pair;
+  const local = a.pd.allocate(4096);
   a.qp.postSend(a.qp.prepareSend({ opcode: "write", local, remote: b.region.remote }));
   local.close();
   a.pd.allocate(4096).bytes.fill(1);
@@ -155,7 +159,8 @@ test("a transport that the card lacks gives a named error", () => {
 
 test("iWARP has flags and named errors for immediate data and atomics, and reads into one segment", () => {
   using side = openSide({ device: "siw0", qp: { sendSegments: 2 } });
-  const { device, qp, region: local } = side, { remote } = local;
+  const { device, qp, region: local } = side;
+  const { remote } = local;
   assert.deepEqual([device.transport, device.capabilities.immediate, device.capabilities.atomics], [
     "iwarp",
     false,
@@ -179,7 +184,8 @@ test("iWARP has flags and named errors for immediate data and atomics, and reads
 
 test("EFA refuses unsignalled sends by name, before they are posted", () => {
   using side = openSide({ device: "efa_0", qp: { type: "ud" } });
-  const { qp } = side, refusal = rdmaError("EOPNOTSUPP", /unsignalled/);
+  const { qp } = side;
+  const refusal = rdmaError("EOPNOTSUPP", /unsignalled/);
   assert.throws(() => qp.prepareSend({ opcode: "send", signalled: false }), refusal);
   assert.throws(() => qp.prepareSendList({ opcode: "send", count: 2, signalled: "last" }), refusal);
   assert.throws(() => qp.prepareSend({ opcode: "send" }).setSignalled(false), refusal);
@@ -194,7 +200,8 @@ test("EFA is queried for what it has, and says that it has only UD", () => {
 
 test("a queue without events is waited for by timer, and through its descriptor", async () => {
   using pair = openPair({ device: "efa_0", qp: { type: "ud" } });
-  const { a, b } = pair, send = a.qp.prepareSend({ opcode: "send", immediate: 9, to: destination(a, b) });
+  const { a, b } = pair;
+  const send = a.qp.prepareSend({ opcode: "send", immediate: 9, to: destination(a, b) });
   postReceive(b);
   const arrival = succeed(b.cq);
   await sleep(50);
@@ -218,8 +225,8 @@ test("a queue without events is waited for by timer, and through its descriptor"
 test("a request that is patched to no bytes and back never has an empty segment", async () => {
   using pair = openPair();
   const { a, b } = pair;
-  const send = a.qp.prepareSend({ opcode: "send", local: a.region }),
-    receive = b.qp.prepareReceive({ local: b.region });
+  const send = a.qp.prepareSend({ opcode: "send", local: a.region });
+  const receive = b.qp.prepareReceive({ local: b.region });
   for (const length of [0, 0, 5, 0, 5]) {
     for (const request of [send, receive]) request.setLocal(1, length);
     b.qp.postReceive(receive);
@@ -258,7 +265,8 @@ for (
 
 test("InfiniBand goes by LID on the first active port, with no routing header", async () => {
   using pair = openPair({ device: "mlx5_1", qp: { type: "ud" }, b: { device: "mlx4_0" } });
-  const { a, b } = pair, { lid } = a.qp.endpoint;
+  const { a, b } = pair;
+  const { lid } = a.qp.endpoint;
   assert.deepEqual([a.qp.port, lid, a.device.port().linkLayer], [2, 0x202, "infiniband"]);
   assert.throws(
     () => a.pd.createAddressHandle({ gid: b.qp.endpoint.gid }),
@@ -414,7 +422,8 @@ test("wall-clock stamps hold for a completion that is polled late, and when the 
   for (const readable of [true, false]) {
     using _ = strict.fail("ibv_query_rt_values_ex", "EOPNOTSUPP", readable ? 0 : 1);
     using side = openSide({ cq: { timestamps: "wall-clock" } });
-    const { qp, cq, region: { remote } } = side, write = qp.prepareSend({ opcode: "write", remote });
+    const { qp, cq, region: { remote } } = side;
+    const write = qp.prepareSend({ opcode: "write", remote });
     qp.connect(qp.endpoint);
     for (const delay of readable ? [100] : [0, 100]) {
       const before = Date.now();

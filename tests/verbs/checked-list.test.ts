@@ -8,7 +8,8 @@ import { CheckedList } from "../../verbs/work-request/checked-list.ts";
 import { invalidateAll } from "../../verbs/work-request/validation-cache.ts";
 import { RemoteRegion } from "../../verbs/mod.ts";
 
-const COUNT = 2, MAX_LENGTH = 2 ** 30;
+const COUNT = 2;
+const MAX_LENGTH = 2 ** 30;
 const nothing = () => {};
 
 /** Numbers around the places where a word overflows. */
@@ -61,7 +62,8 @@ test("every sequence of patches leaves the requests that a plain model gives, an
         assertOpen: nothing,
         assertUsable: nothing,
       }));
-      const address = setUp.remote.top + BigInt(setUp.remote.address), { alignment } = setUp;
+      const address = setUp.remote.top + BigInt(setUp.remote.address);
+      const { alignment } = setUp;
       const remote = new RemoteRegion({ address, rkey: 1, length: setUp.remote.length });
       const queue = { owner: { assertOpen: nothing } };
       const rules = {
@@ -79,7 +81,9 @@ test("every sequence of patches leaves the requests that a plain model gives, an
       );
 
       for (const { kind, index, offset, length, ...step } of steps) {
-        const segment = step.segment % regions.length, entry = model[index], at = list.at(index);
+        const segment = step.segment % regions.length;
+        const entry = model[index];
+        const at = list.at(index);
         const attempt = (valid: boolean, patch: () => void, update: () => void) => {
           if (!valid) return assert.throws(patch, RangeError);
           patch();

@@ -26,8 +26,10 @@ for (const trait of ["busy-clock", "real-time-clock"] as const) {
 for (const [type, shared] of [["rc", false], ["uc", false], ["rc", true]] as const) {
   test(`a short message lands in a dma-buf on ${type}${shared ? ", through a shared queue" : ""}`, async () => {
     using pair = openPair({ qp: { type }, connect: false });
-    const { a, b } = pair, srq = shared ? b.pd.createSharedReceiveQueue() : undefined;
-    const qp = b.pd.createQueuePair({ type, cq: b.cq, srq, inlineReceives: shared }), queue = srq ?? qp;
+    const { a, b } = pair;
+    const srq = shared ? b.pd.createSharedReceiveQueue() : undefined;
+    const qp = b.pd.createQueuePair({ type, cq: b.cq, srq, inlineReceives: shared });
+    const queue = srq ?? qp;
     a.qp.connect(qp.endpoint);
     qp.connect(a.qp.endpoint);
     using gpu = deviceMemory(b.pd, 8192);
@@ -63,7 +65,8 @@ test("registeredBytes counts whole pages and queues, until they close", () => {
 
 test("with inlineReceives the processor copies a short message, so foreign memory is refused", async () => {
   using pair = openPair({ qp: { inlineReceives: true } });
-  const { a, b } = pair, refusal = typeError(/foreign memory.*inlineReceives/);
+  const { a, b } = pair;
+  const refusal = typeError(/foreign memory.*inlineReceives/);
   using gpu = deviceMemory(b.pd, 16384);
   const receive = b.qp.prepareReceive({ local: b.region });
   for (const region of [gpu.region, b.pd.registerAddress(b.region.address, b.region.length)]) {
@@ -87,8 +90,10 @@ test("with inlineReceives the processor copies a short message, so foreign memor
 test("a connection reads into, writes from and sends from a dma-buf, however few the bytes", async () => {
   using listener = listen({ hostname: address, port: 0 });
   const accepted = listener.next().then((request) => request!.accept());
-  using client = await connect({ hostname: address, port: listener.addr.port }), server = await accepted;
-  using ours = deviceMemory(client.pd, 16384), theirs = deviceMemory(server.pd, 8192, ALL_ACCESS);
+  using client = await connect({ hostname: address, port: listener.addr.port });
+  using server = await accepted;
+  using ours = deviceMemory(client.pd, 16384);
+  using theirs = deviceMemory(server.pd, 8192, ALL_ACCESS);
   const { remote } = theirs.region;
   for (const length of LENGTHS) {
     const bytes = pattern(length, length);

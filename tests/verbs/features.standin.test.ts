@@ -82,7 +82,8 @@ test("a flow rule takes exactly the frames that match all of its parts", async (
 });
 
 test("a raw queue pair sends frames, and rules go by priority, drop and pass on", async () => {
-  using a = openSide(RAW), b = openSide(RAW);
+  using a = openSide(RAW);
+  using b = openSide(RAW);
   b.qp.createFlow({ priority: 2, udp: {} });
   b.qp.postReceive(b.qp.prepareReceiveList({ local: b.region, count: 4 }));
   a.bytes.set(UDP4);
@@ -96,7 +97,9 @@ test("a raw queue pair sends frames, and rules go by priority, drop and pass on"
 });
 
 test("a bad flow rule is refused by name", () => {
-  using side = openSide(RAW), connected = openSide(), other = openSide({ ...RAW, device: "bnxt_re0" });
+  using side = openSide(RAW);
+  using connected = openSide();
+  using other = openSide({ ...RAW, device: "bnxt_re0" });
   const { qp } = side;
   assert.throws(() => qp.createFlow({ ethernet: { source: "02:00" } }), typeError(/not a MAC address/));
   assert.throws(() => qp.createFlow({ ipv4: { source: "fd00::1" } }), typeError(/not an IPv4 address/));
@@ -121,7 +124,9 @@ const GROUPS = [
 for (const { device, family, ...group } of GROUPS) {
   test(`a datagram to ${group.gid} on ${device} reaches the attached, who can answer it`, async () => {
     const options = { device, qp: { type: "ud", family } } as const;
-    using a = openSide(options), b = openSide(options), c = openSide(options);
+    using a = openSide(options);
+    using b = openSide(options);
+    using c = openSide(options);
     const [first, twin] = [b, b].map(({ qp }) => qp.attachMulticast(group));
     c.qp.attachMulticast(group).close();
     first.close();
@@ -149,7 +154,8 @@ test("a region above 4 GiB carries data at any offset, at both ends", async () =
   using pair = openPair();
   const { a, b } = pair;
   // Only the pages that are touched exist.
-  const local = a.pd.allocate(4 * GIB + 65536), target = b.pd.allocate(4 * GIB + 65536, ALL_ACCESS);
+  const local = a.pd.allocate(4 * GIB + 65536);
+  const target = b.pd.allocate(4 * GIB + 65536, ALL_ACCESS);
   const write = a.qp.prepareSend({ opcode: "write", local, remote: target.remote });
   assert.throws(() => a.qp.postSend(write), rangeError(/2 GiB or more/));
   for (const [seed, offset] of [0, 2 * GIB - 50, 4 * GIB - 50, 4 * GIB + 65436, 200].entries()) {
@@ -172,8 +178,8 @@ test("a small region that straddles a 4 GiB boundary of the address space works 
   using pair = openPair();
   const { a, b } = pair;
   const start = Math.ceil((memory.handle + 4096) / 2 ** 32) * 2 ** 32 - 4096 - memory.handle;
-  const local = a.pd.register(memory.view(start, 8192)),
-    target = b.pd.register(memory.view(start, 8192), ALL_ACCESS);
+  const local = a.pd.register(memory.view(start, 8192));
+  const target = b.pd.register(memory.view(start, 8192), ALL_ACCESS);
   assert.equal((local.address + 4096) % 2 ** 32, 0);
   const write = a.qp.prepareSend({ opcode: "write", local, remote: target.remote });
   for (
@@ -192,9 +198,10 @@ test("a small region that straddles a 4 GiB boundary of the address space works 
 test("a dma-buf makes a region without bytes that peers can write and read", async () => {
   const fd = library.bind("memfd_create", ["pointer", "u32"], "i32")(cString("dmabuf"), 0);
   assert.equal(library.bind("ftruncate", ["i32", "size"], "i32")(fd, 65536), 0);
-  const MAP_SHARED = 1,
-    contents = wrapMemory(libc.mmap(null, 65536, libc.PROT_READ, MAP_SHARED, fd, 0), 65536);
-  using pair = openPair(), plain = openSide({ device: "mlx4_0" });
+  const MAP_SHARED = 1;
+  const contents = wrapMemory(libc.mmap(null, 65536, libc.PROT_READ, MAP_SHARED, fd, 0), 65536);
+  using pair = openPair();
+  using plain = openSide({ device: "mlx4_0" });
   const { a, b } = pair;
   const region = b.pd.registerDmabuf({ fd, offset: 4100, length: 20000 }, ALL_ACCESS);
   assert.throws(
@@ -212,7 +219,8 @@ test("a dma-buf makes a region without bytes that peers can write and read", asy
 
 test("every iterator gets each event, with its port or resource", async () => {
   using pair = openPair({ device: "mlx5_1" });
-  const { a, b } = pair, iterators = [b.device.events(), b.device.events()];
+  const { a, b } = pair;
+  const iterators = [b.device.events(), b.device.events()];
   strict.portEvent("mlx5_1", "LID_CHANGE", 2);
   b.qp.modify({ state: "sqd", notifyDrained: true });
   b.qp.modify({ state: "rts" });
@@ -232,7 +240,8 @@ test("every iterator gets each event, with its port or resource", async () => {
 
 test("a UD queue pair whose send has failed can be moved back to rts", async () => {
   using side = openSide({ qp: { type: "ud" } });
-  const { qp, pd } = side, to = { address: pd.createAddressHandle(qp.endpoint), qpNumber: qp.qpNumber };
+  const { qp, pd } = side;
+  const to = { address: pd.createAddressHandle(qp.endpoint), qpNumber: qp.qpNumber };
   {
     using _ = strict.pause();
     using local = pd.allocate(8);
@@ -247,9 +256,11 @@ test("a UD queue pair whose send has failed can be moved back to rts", async () 
 test("a card that dies ends waits, spin loops and events, and can still be closed", async () => {
   const before = strict.live();
   {
-    using sleeper = openSide({ device: "irdma0" }), spinner = openSide({ device: "irdma0" });
+    using sleeper = openSide({ device: "irdma0" });
+    using spinner = openSide({ device: "irdma0" });
     const gone = rdmaError("ENODEV", /irdma0 has failed or was removed/);
-    const wait = sleeper.cq.wait(), events = Array.fromAsync(sleeper.device.events());
+    const wait = sleeper.cq.wait();
+    const events = Array.fromAsync(sleeper.device.events());
     await sleep(20);
     strict.deviceFatal("irdma0");
     assert.throws(() => {
@@ -272,7 +283,8 @@ test("a provider's failure to poll or to arm is an error, not a count", async ()
 test("a completion that arrives between the last poll and the arming is not slept through", async () => {
   using pair = openPair();
   using _ = strict.pause();
-  const { a, b } = pair, write = a.qp.prepareSend({ opcode: "write", remote: b.region.remote });
+  const { a, b } = pair;
+  const write = a.qp.prepareSend({ opcode: "write", remote: b.region.remote });
   const arm = a.cq.requestEvent;
   a.cq.requestEvent = (solicited) => {
     strict.settle();

@@ -15,7 +15,8 @@ test(
   { skip: !inLab && "it needs a software device in the lab" },
   async () => {
     const resources = () => output("rdma", ["resource", "show", deviceName!]);
-    const before = await resources(), tally: Tally = {};
+    const before = await resources();
+    const tally: Tally = {};
     assert.match(before, /pd \d+ cq \d+ qp \d+/);
     for (let seed = first; seed <= last; seed++) {
       await fuzz(

@@ -15,7 +15,8 @@ const FAILING = ["ibv_alloc_pd", "ibv_reg_mr", "ibv_create_comp_channel", "ibv_c
   "ibv_post_srq_recv", "ibv_poll_cq", "ibv_req_notify_cq", "ibv_get_cq_event", "ibv_create_ah", "ibv_alloc_mw"] as const;
 
 test("calls in any order, with any arguments, on cards that fail, never crash or leak", async () => {
-  const before = strict.live(), tally: Tally = {};
+  const before = strict.live();
+  const tally: Tally = {};
   for (let seed = first; seed <= last; seed++) {
     const devices = ["mlx5_0", PROFILES[seed % PROFILES.length]] as const;
     // The card works only when it is told to, so that a seed gives the same order of events.

@@ -27,7 +27,9 @@ function setTo(path: string, value: number): Disposable {
 /** Root may lock any amount of memory and open any device, so this also gives up being root. */
 function unprivileged({ lockable, mode }: { lockable: bigint; mode: number }): Disposable {
   requireLab();
-  const node = "/dev/infiniband/uverbs0", oldMode = statSync(node).mode, limits = new BigUint64Array(2);
+  const node = "/dev/infiniband/uverbs0";
+  const oldMode = statSync(node).mode;
+  const limits = new BigUint64Array(2);
   chmodSync(node, mode);
   c.getrlimit(c.RLIMIT_MEMLOCK, limits);
   assert.equal(setrlimit(c.RLIMIT_MEMLOCK, BigUint64Array.of(lockable, limits[1])), 0);
@@ -83,7 +85,8 @@ test("huge pages come from the kernel's pool, carry data and go back", async () 
   using _ = setTo("/proc/sys/vm/nr_hugepages", 2);
   using pair = openPair();
   const { a, b } = pair;
-  const region = b.pd.allocate(3 << 20, { hugePages: true, remoteWrite: true }), offset = (2 << 20) - 100;
+  const region = b.pd.allocate(3 << 20, { hugePages: true, remoteWrite: true });
+  const offset = (2 << 20) - 100;
   assert.deepEqual([region.address % (2 << 20), free()], [0, 0]);
   a.bytes.set(pattern(16384));
   await perform(a, { opcode: "write", local: a.region, remote: region.remote.slice(offset) });
@@ -101,7 +104,8 @@ test("under fork support any part of huge pages registers, and children get none
 
 test("an end with an MTU of 1500 and one with 9000 carry a write of 64 KiB", async () => {
   using pair = openPair({ connect: false, size: 65536 });
-  const { a, b } = pair, path = `/sys/class/net/${interfaceName}/mtu`;
+  const { a, b } = pair;
+  const path = `/sys/class/net/${interfaceName}/mtu`;
   const [jumbo, ordinary] = [[a, 9000], [b, 1500]].map(([side, mtu]) => {
     using _ = setTo(path, mtu as number);
     return (side as typeof a).qp.endpoint;

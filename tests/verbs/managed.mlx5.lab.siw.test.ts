@@ -17,7 +17,9 @@ import {
 
 /** Connects `a` to `b`. Closing the result disconnects them. */
 async function connect({ a, b }: { a: Side; b: Side }) {
-  const channel = createCmChannel(), listener = channel.createId(), id = channel.createId();
+  const channel = createCmChannel();
+  const listener = channel.createId();
+  const id = channel.createId();
   const wait = { signal: AbortSignal.timeout(30_000) };
   listener.bind({ family: "ipv4", hostname: address, port: 0 });
   listener.listen();
@@ -41,7 +43,8 @@ test("both ends send, write and read, and are ready to", async () => {
   assert.equal(pair.a.qp.state, "init");
   using _ = await connect(pair);
   for (const [seed, [from, to]] of [[pair.a, pair.b], [pair.b, pair.a]].entries()) {
-    const bytes = pattern(3000, seed), local = { region: from.region, offset: 4096, length: 3000 };
+    const bytes = pattern(3000, seed);
+    const local = { region: from.region, offset: 4096, length: 3000 };
     const remote = to.region.remote.slice(8192);
     from.bytes.set(bytes, 4096);
     await perform(from, { opcode: "send", local });
@@ -57,9 +60,9 @@ test("both ends send, write and read, and are ready to", async () => {
 
 test("a send that is refused because it came too early never goes out", async () => {
   using pair = openPair({ connect: false });
-  const { a, b } = pair,
-    send = (length: number) =>
-      a.qp.postSend(a.qp.prepareSend({ opcode: "send", local: { region: a.region, length } }));
+  const { a, b } = pair;
+  const send = (length: number) =>
+    a.qp.postSend(a.qp.prepareSend({ opcode: "send", local: { region: a.region, length } }));
   for (const _ of [0, 1]) postReceive(b);
   assert.throws(() => send(1), typeError(/cannot send yet/));
   using _ = await connect(pair);

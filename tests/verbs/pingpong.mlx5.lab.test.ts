@@ -37,7 +37,8 @@ for (const kind of Object.keys(NEEDS) as Kind[]) {
       [...NEEDS[kind]],
       `${kind}_pingpong completes against the stock program as ${role}`,
       async () => {
-        const args = await commandLine(kind === "rc" ? 100 : 32), options = parseOptions(kind, args)!;
+        const args = await commandLine(kind === "rc" ? 100 : 32);
+        const options = parseOptions(kind, args)!;
         // With -e the stock program sleeps instead of taking the processor from us. RC meets its default too.
         const stockArgs = kind === "rc" ? args : [...args, "-e"];
         const listening = Promise.withResolvers<number>();
@@ -67,7 +68,8 @@ const SCRIPTS = {
 // Each starts a runtime, which takes seconds in a guest.
 for (const kind of (abridged ? [] : Object.keys(SCRIPTS)) as Kind[]) {
   testWith([...NEEDS[kind]], `${SCRIPTS[kind]} runs with only FFI and network permission`, async () => {
-    const args = [...await commandLine(32), "-s", "1000"], options = parseOptions(kind, args)!;
+    const args = [...await commandLine(32), "-s", "1000"];
+    const options = parseOptions(kind, args)!;
     await using stock = start(`ibv_${kind}_pingpong`, [...args, "-e"]);
     await until(() => isListening(options.port), "the stock server");
     const permissions = ["--allow-ffi", "--allow-net"];

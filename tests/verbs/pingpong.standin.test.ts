@@ -6,7 +6,8 @@ import { assertBytes } from "../support/verbs.ts";
 for (const kind of ["rc", "uc", "ud", "srq"] as const) {
   for (const [first, second] of [["mlx5_0", "mlx5_0"], ["mlx5_1", "mlx4_0"]]) {
     test(`${kind}_pingpong completes against itself, from ${first} to ${second}`, async () => {
-      const options = { ...defaults(kind), iterations: 600 }, listening = Promise.withResolvers<number>();
+      const options = { ...defaults(kind), iterations: 600 };
+      const listening = Promise.withResolvers<number>();
       const server = pingpong(kind, { ...options, device: first, port: 0, onListening: listening.resolve });
       const port = await Promise.race([listening.promise, server]) as number;
       const client = pingpong(kind, { ...options, device: second, port, host: "127.0.0.1" });

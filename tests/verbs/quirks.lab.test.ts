@@ -8,7 +8,8 @@ import { openPair, take } from "../support/verbs.ts";
 
 test("with the default retries, a peer that has gone is reported", async () => {
   using pair = openPair({ connect: { ackTimeout: 8 } });
-  const { a, b } = pair, { remote } = b.region;
+  const { a, b } = pair;
+  const { remote } = b.region;
   b.qp.close();
   a.qp.postSend(a.qp.prepareSend({ opcode: "write", local: { region: a.region, length: 8 }, remote }));
   assert.equal((await take(a.cq))[0].error?.code, "RETRY_EXC_ERR");
@@ -19,6 +20,7 @@ test("the connection manager's 7 retries, which would be endless, become 6", {
 }, async () => {
   using listener = listen({ hostname: address, port: 0 });
   const accepted = listener.next().then((request) => request!.accept());
-  using client = await connect({ hostname: address, port: listener.addr.port }), server = await accepted;
+  using client = await connect({ hostname: address, port: listener.addr.port });
+  using server = await accepted;
   assert.deepEqual([client, server].map((end) => end.detach().query().retryCount), [6, 6]);
 });

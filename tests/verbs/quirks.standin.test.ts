@@ -53,8 +53,8 @@ test("a message that is too long is called so, though siw blames the request", a
 
 test("a connection on a pool closes without waiting for an event that siw never raises", async () => {
   using side = openSide({ device: "siw0" });
-  const pool = side.pd.createReceivePool({ count: 2, size: 8 }),
-    settings = resolveOptions({ receives: pool });
+  const pool = side.pd.createReceivePool({ count: 2, size: 8 });
+  const settings = resolveOptions({ receives: pool });
   const qp = side.pd.createQueuePair({ cq: side.device.createCompletionQueue(), srq: pool.srq });
   qp.connect(side.qp.endpoint);
   const connection = new Connection(new QueueDriver(qp, { settings, owned: [] }), settings);

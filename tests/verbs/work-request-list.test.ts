@@ -9,8 +9,8 @@ test("a remote offset carries into the upper word exactly when the sum does", ()
   const near = (...centres) =>
     fc.tuple(fc.constantFrom(...centres), fc.integer({ min: -2, max: 2 })).map(([a, b]) => a + b);
   const tops = fc.constantFrom(0n, 2n ** 63n - 2n ** 32n, 2n ** 63n);
-  const lows = near(2, 2 ** 31, 2 ** 32 - 64, 2 ** 32 - 3),
-    offsets = near(2, 64, 2 ** 31, 2 ** 32, 2 ** 40 + 2 ** 31);
+  const lows = near(2, 2 ** 31, 2 ** 32 - 64, 2 ** 32 - 3);
+  const offsets = near(2, 64, 2 ** 31, 2 ** 32, 2 ** 40 + 2 ** 31);
   fc.assert(
     fc.property(tops, lows, offsets, (top, low, remoteOffset) => {
       const remote = new RemoteRegion({ address: top + BigInt(low), rkey: 1, length: 2 ** 41 });

@@ -12,7 +12,7 @@ import {
 } from "../../ffi/runtime/errno.ts";
 
 /** @internal A descriptor that is readable when a completion queue is worth polling. */
-export interface Channel {
+export interface CompletionChannel {
   readonly fd: number;
   /** The `ibv_comp_channel` to create the queue with, or 0. */
   readonly handle: number;
@@ -26,10 +26,11 @@ export interface Channel {
 const ACTION = "wait for a completion";
 
 /** Outputs of `ibv_get_cq_event`. Neither is news, but it reads the first one back, so they cannot share memory. */
-const EVENT_QUEUE = new ArrayBuffer(8), EVENT_CONTEXT = new ArrayBuffer(8);
+const EVENT_QUEUE = new ArrayBuffer(8);
+const EVENT_CONTEXT = new ArrayBuffer(8);
 
 /** @internal The card's events (`ibv_comp_channel`). */
-export class EventChannel implements Channel {
+export class EventChannel implements CompletionChannel {
   readonly fd: number;
   readonly handle: number;
 
@@ -64,7 +65,7 @@ export class EventChannel implements Channel {
 }
 
 /** @internal For a card that raises no events, as some EFA devices do not. Every arming fires after a millisecond. */
-export class TimerChannel extends Timer implements Channel {
+export class TimerChannel extends Timer implements CompletionChannel {
   readonly handle = 0;
 
   constructor(action: string) {

@@ -14,7 +14,7 @@ import type { Device } from "../device/device.ts";
 import { explainOutOfMemory } from "../device/diagnosis.ts";
 import { queueBytes } from "../memory/locked.ts";
 import { Resource } from "../resource.ts";
-import type { Channel } from "./channel.ts";
+import type { CompletionChannel } from "./channel.ts";
 import { type CompletionQueueOptions, createCompletionQueue } from "./creation.ts";
 import { Demand } from "./demand.ts";
 import type { Poller } from "./poller.ts";
@@ -83,7 +83,7 @@ export class CompletionQueue extends Resource {
   readonly #into: Pinned;
   readonly #callSite: number = 0;
   readonly #batch: number = 0;
-  readonly #channel: Channel;
+  readonly #channel: CompletionChannel;
   readonly #stamps: BigUint64Array | undefined;
   /** Fills the entries from one index up to another. One spare entry after the batch holds what `wait` found. */
   readonly #fill: (from: number, to: number) => number;
@@ -111,7 +111,8 @@ export class CompletionQueue extends Resource {
     this.#channel = channel;
     this.#plain = !stamped;
     if (!stamped) {
-      const second = entry(1), spare = entry(batch);
+      const second = entry(1);
+      const spare = entry(batch);
       this.#fill = (from, to) =>
         pollQueue(
           this.#callSite,
@@ -120,8 +121,8 @@ export class CompletionQueue extends Resource {
           from === 0 ? this.#into : from === batch ? spare : second,
         );
     } else {
-      const stamps = this.#stamps = new BigUint64Array(batch + 1);
-      this.#fill = createExtendedPoller(handle, { words, stamps, clock });
+      this.#stamps = new BigUint64Array(batch + 1);
+      this.#fill = createExtendedPoller(handle, { words, stamps: this.#stamps, clock });
     }
     device.asyncEvents.targets.set(handle, this);
     this.setLockedBytes(queueBytes(device, this.depth, ENTRY_BYTES));
@@ -167,7 +168,8 @@ export class CompletionQueue extends Resource {
 
   /** The bytes that a receive took in, with the 40-byte routing header on UD. 0 if it failed. */
   length(index: number): number {
-    const words = this.#words, at = this.entryAt(index);
+    const words = this.#words;
+    const at = this.entryAt(index);
     return words[at + STATUS] === 0 ? words[at + LENGTH] >>> 0 : 0;
   }
 
@@ -304,7 +306,8 @@ export class CompletionQueue extends Resource {
 
   /** @internal For the owner, who keeps to the batch: the id of a completion that succeeded, if below 2^31. Else negative. */
   successId(index: number): number {
-    const words = this.#words, at = (index & 0xff_ffff) * WORDS;
+    const words = this.#words;
+    const at = (index & 0xff_ffff) * WORDS;
     return (words[at + STATUS] | words[at + ID + 1]) === 0 ? words[at + ID] : -1;
   }
 

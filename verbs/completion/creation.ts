@@ -3,7 +3,7 @@ import * as c from "../../ffi/mod.ts";
 import { integer, oneOf, optional, readOptions, type ShapeOf } from "../../util/options.ts";
 import type { Device } from "../device/device.ts";
 import { explainOutOfMemory } from "../device/diagnosis.ts";
-import { type Channel, EventChannel, TimerChannel } from "./channel.ts";
+import { type CompletionChannel, EventChannel, TimerChannel } from "./channel.ts";
 import { WallClock } from "./wall-clock.ts";
 
 /** Options of {@link Device.createCompletionQueue}. */
@@ -29,7 +29,14 @@ const OPTIONS = {
 export function createCompletionQueue(
   device: Device,
   options: CompletionQueueOptions,
-): { handle: number; channel: Channel; batch: number; stamped: boolean; clock?: WallClock; grows: boolean } {
+): {
+  handle: number;
+  channel: CompletionChannel;
+  batch: number;
+  stamped: boolean;
+  clock?: WallClock;
+  grows: boolean;
+} {
   const { depth: exact, batch, vector, timestamps } = readOptions("createCompletionQueue", OPTIONS, options);
   const depth = exact ?? (device.quirks.cannotResize ? 4096 : 256);
   const stamped = timestamps !== undefined;
@@ -48,7 +55,7 @@ export function createCompletionQueue(
     }
     if (timeOfDay) clock = new WallClock(device);
   }
-  let channel: Channel = new EventChannel(device.handle, action);
+  let channel: CompletionChannel = new EventChannel(device.handle, action);
   while (true) {
     attr.channel = channel.handle;
     const handle = stamped

@@ -57,7 +57,8 @@ export class WallClock implements StampConverter {
   #set(latest: bigint): void {
     const values = new c.ibv_values_ex();
     values.comp_mask = c.IBV_VALUES_MASK_RAW_CLOCK;
-    let best: { at: bigint; spread: bigint } | undefined, exact = true;
+    let best: { at: bigint; spread: bigint } | undefined;
+    let exact = true;
     // The thread can lose the processor between two readings, so the quickest of a few tries counts.
     for (let tries = 0; tries < 4; tries++) {
       const before = process.hrtime.bigint();
@@ -73,8 +74,8 @@ export class WallClock implements StampConverter {
     this.#exact = exact;
     if (!this.#exact && this.#anchor !== undefined) {
       // An estimate only ever moves back, so it starts as far ahead as drift could have taken it.
-      const elapsed = now - this.#setAt,
-        wraps = elapsed * this.#khz / 1_000_000n >> BigInt(this.#bits - 2) > 0n;
+      const elapsed = now - this.#setAt;
+      const wraps = elapsed * this.#khz / 1_000_000n >> BigInt(this.#bits - 2) > 0n;
       this.#anchor = wraps ? undefined : { ticks: latest, at: this.#monotonic(latest) + elapsed / DRIFT };
     }
     this.#setAt = now;

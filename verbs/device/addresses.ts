@@ -31,7 +31,9 @@ export interface HostAddress extends CardAddress {
 }
 
 function toAddress(text: string, link: Pick<NetworkInterface, "name" | "addresses">, gid: Gid): CardAddress {
-  const plain = unmapIpv4(text), family = plain === text ? "ipv6" : "ipv4", linkLocal = isLinkLocal(text);
+  const plain = unmapIpv4(text);
+  const family = plain === text ? "ipv6" : "ipv4";
+  const linkLocal = isLinkLocal(text);
   const hostname = linkLocal && family === "ipv6" ? `${text}%${link.name}` : plain;
   return {
     hostname,
@@ -50,7 +52,8 @@ export function addressesOf(
 ): CardAddress[] {
   const found = new Map<string, CardAddress>();
   for (const gid of rankGids(gids, "ipv4")) {
-    const bytes = parseGid("gid", gid.gid), name = gid.interface;
+    const bytes = parseGid("gid", gid.gid);
+    const name = gid.interface;
     const addresses = gid.type === "infiniband"
       ? links.filter((link) => standsForLink(bytes, link))
         .flatMap((link) => [...link.addresses.keys()].map((text) => toAddress(text, link, gid)))
@@ -91,7 +94,8 @@ export function findAddress<T extends CardAddress = HostAddress>(
   hostname: string,
   among: readonly T[] = hostAddresses() as CardAddress[] as T[],
 ): T | undefined {
-  const [text, scope] = hostname.split("%"), bytes = parseIp(text);
+  const [text, scope] = hostname.split("%");
+  const bytes = parseIp(text);
   const plain = bytes && unmapIpv4(formatIpv6(bytes));
   const same = among.filter((address) => address.hostname.split("%")[0] === plain);
   return same.find((address) => address.interface === scope) ?? same[0];
@@ -99,7 +103,8 @@ export function findAddress<T extends CardAddress = HostAddress>(
 
 /** Whether an IP address lies in the subnet of one of ours. */
 export function isOnLink(own: CardAddress, hostname: string): boolean {
-  const ours = parseGid("hostname", own.hostname.split("%")[0]), theirs = parseGid("hostname", hostname);
+  const ours = parseGid("hostname", own.hostname.split("%")[0]);
+  const theirs = parseGid("hostname", hostname);
   return ours.every((byte, i) =>
     (byte ^ theirs[i]) >> Math.min(8, Math.max(0, 8 * (i + 1) - own.prefixLength)) === 0
   );

@@ -107,7 +107,8 @@ export function queryDevice(context: number, info: DeviceInfo): DeviceAttributes
     action: `query ${info.name}`,
   });
   const attr = extended.orig_attr;
-  const flags = attr.device_cap_flags, quirks = quirksOf(attr.vendor_id, info.transport);
+  const flags = attr.device_cap_flags;
+  const quirks = quirksOf(attr.vendor_id, info.transport);
   const limits: DeviceLimits = {
     regionLength: Math.min(Number(attr.max_mr_size), Number.MAX_SAFE_INTEGER),
     regions: attr.max_mr,

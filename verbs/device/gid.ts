@@ -67,7 +67,8 @@ function ownInterface(
   links: NetworkInterface[],
 ): string | undefined {
   if (links.length === 0) return named;
-  const link = links.find(({ name }) => name === named), gid = formatIpv6(bytes);
+  const link = links.find(({ name }) => name === named);
+  const gid = formatIpv6(bytes);
   if (link !== undefined && (link.loopback || link.addresses.has(gid) || defaultGidOf(link) === gid)) {
     return named;
   }
@@ -131,7 +132,8 @@ export function queryGid(
 
 /** @internal The GIDs of a port. A table can have a thousand slots, so it is read in one call where that works. */
 export function queryGids(context: number, port: GidTable, slotsOfAllPorts: number): Gid[] {
-  const { size } = c.ibv_gid_entry, links = networkInterfaces();
+  const { size } = c.ibv_gid_entry;
+  const links = networkInterfaces();
   const table = new ArrayBuffer(slotsOfAllPorts * size);
   const count = libibverbs.lookUp("_ibv_query_gid_table") === 0
     ? -1

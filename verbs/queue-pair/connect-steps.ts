@@ -30,7 +30,8 @@ type Step = Partial<QueuePairAttributes>;
 
 /** @internal The steps that a new queue pair takes without a peer. */
 export function firstSteps(device: Device, settings: QueuePairSettings, psn: number): Step[] {
-  const { type, pkeyIndex, queueKey } = settings, port = settings.port.number;
+  const { type, pkeyIndex, queueKey } = settings;
+  const port = settings.port.number;
   if (type === "ud") {
     return [{ state: "init", port, pkeyIndex, queueKey }, { state: "rtr" }, { state: "rts", sendPsn: psn }];
   }
@@ -58,7 +59,8 @@ export function connectSteps(
   const retries = retryCount ?? (settings.cq.device.quirks.sevenRetriesAreEndless ? 6 : 7);
   const { gidIndex, family = "ipv4" } = settings;
   const path = { gid: remote.gid, lid: remote.lid, gidIndex, family, ...route };
-  const mtu = Math.min(local.mtu, remote.mtu), depth = Math.min(local.readDepth, remote.readDepth);
+  const mtu = Math.min(local.mtu, remote.mtu);
+  const depth = Math.min(local.readDepth, remote.readDepth);
   const receiving: Step = {
     state: "rtr",
     path,

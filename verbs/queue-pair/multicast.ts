@@ -21,7 +21,8 @@ export class MulticastAttachment extends Resource {
 
   /** @internal */
   constructor(qp: QueuePair, group: MulticastAddress) {
-    const gid = parseGid("gid", group.gid), given = checkInteger("lid", group.lid ?? 0, 0, 0xffff);
+    const gid = parseGid("gid", group.gid);
+    const given = checkInteger("lid", group.lid ?? 0, 0, 0xffff);
     // On Ethernet the card knows a group by its GID alone, so two LIDs must not make two attachments.
     const lid = qp.pd.device.port(qp.port).linkLayer === "ethernet" ? 0 : given;
     if (qp.type !== "ud" && qp.type !== "raw") {

@@ -65,8 +65,10 @@ import { checkTransition } from "./transitions.ts";
  * import { openDevice } from "rdmakit";
  *
  * using device = openDevice();
- * const pd = device.createProtectionDomain(), cq = device.createCompletionQueue();
- * const alice = pd.createQueuePair({ cq }), bob = pd.createQueuePair({ cq });
+ * const pd = device.createProtectionDomain();
+ * const cq = device.createCompletionQueue();
+ * const alice = pd.createQueuePair({ cq });
+ * const bob = pd.createQueuePair({ cq });
  * bob.postReceive(bob.prepareReceive({ local: pd.allocate(64) }));
  * alice.connect(bob.endpoint);
  * bob.connect(alice.endpoint);
@@ -234,7 +236,8 @@ export class QueuePair extends Resource {
    * Posts a work request, or a list or its first `count` entries (`ibv_post_send`). If it throws, see `error.posted`.
    */
   postSend(request: SendRequest | SendList, count?: number): void {
-    const queue = this.sends, list = request?.list;
+    const queue = this.sends;
+    const list = request?.list;
     if (list?.validated !== queue || count !== undefined) return queue.postPrepared(request, count);
     const result = postSend(queue.callSite, queue.pointer, list.pointer, queue.refused);
     if (result !== 0) throw queue.refusal(result, list);
@@ -242,7 +245,8 @@ export class QueuePair extends Resource {
 
   /** Posts a receive, or a list or its first `count` entries (`ibv_post_recv`). This works before connecting. */
   postReceive(request: ReceiveRequest | ReceiveList, count?: number): void {
-    const queue = this.receives, list = request?.list;
+    const queue = this.receives;
+    const list = request?.list;
     if (list?.validated !== queue || count !== undefined) return queue.postPrepared(request, count);
     const result = postReceive(queue.callSite, queue.pointer, list.pointer, queue.refused);
     if (result !== 0) throw queue.refusal(result, list);

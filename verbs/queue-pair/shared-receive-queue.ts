@@ -73,7 +73,8 @@ export class SharedReceiveQueue extends Resource {
 
   /** Posts a receive, or a list or its first `count` entries (`ibv_post_srq_recv`). */
   postReceive(request: ReceiveRequest | ReceiveList, count?: number): void {
-    const queue = this.#queue, list = request?.list;
+    const queue = this.#queue;
+    const list = request?.list;
     if (list?.validated !== queue || count !== undefined) return queue.postPrepared(request, count);
     const result = postSharedReceive(queue.callSite, queue.pointer, list.pointer, queue.refused);
     if (result !== 0) throw queue.refusal(result, list);

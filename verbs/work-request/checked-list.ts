@@ -109,7 +109,8 @@ export class CheckedList extends WorkRequestList {
 
   /** Between the two: a new length that keeps the rules, for an address that the short path would take. */
   resize(at: number, offset: number, length: number): void {
-    const words = this.words, { minLength, maxLength, remote } = this.rules;
+    const words = this.words;
+    const { minLength, maxLength, remote } = this.rules;
     if (
       offset >>> 0 === offset && length >>> 0 === length &&
       offset <= this.localReach - length &&
@@ -179,7 +180,8 @@ export class CheckedList extends WorkRequestList {
       this.validate(count);
     }
     if (count === 0) return;
-    const flagsAt = (count - 1) * STRIDE + REQUEST.flags, flags = this.words[flagsAt];
+    const flagsAt = (count - 1) * STRIDE + REQUEST.flags;
+    const flags = this.words[flagsAt];
     if (this.signalsLast) this.words[flagsAt] = flags | IBV_SEND_SIGNALED;
     try {
       this.post(count);
@@ -235,7 +237,8 @@ export class CheckedList extends WorkRequestList {
   }
 
   #openShortPaths(): void {
-    const { remote, alignment } = this.rules, reaches = this.#reaches;
+    const { remote, alignment } = this.rules;
+    const reaches = this.#reaches;
     if (this.#regions.length === 1) {
       this.localLow = this.#regions[0].low;
       reaches.local = this.#regions[0].reach;
@@ -259,7 +262,9 @@ export class CheckedList extends WorkRequestList {
   }
 
   #placeRemote(at: number, offset: number): void {
-    const remote = this.#remote(), words = this.words, operand = words[at + REQUEST.compareOrAdd];
+    const remote = this.#remote();
+    const words = this.words;
+    const operand = words[at + REQUEST.compareOrAdd];
     this.storeRemote(at, remote, offset);
     if (this.rules.alignment !== 1) {
       words[at + REQUEST.compareOrAdd] = operand;
@@ -290,7 +295,8 @@ export class CheckedList extends WorkRequestList {
   }
 
   #brokenRule(at: number): Error {
-    const { minLength, maxLength, remote, alignment } = this.rules, length = this.words[at + LENGTH];
+    const { minLength, maxLength, remote, alignment } = this.rules;
+    const length = this.words[at + LENGTH];
     if (this.#regions.length === 1) {
       checkSpan(this.#localEnd(at) - length, length, this.#regions[0].length, "the region");
     }

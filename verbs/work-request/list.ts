@@ -17,12 +17,15 @@ export const ENTRY_WORDS: number = REQUEST.words + SEGMENT.words;
 export const TOO_LONG = 2 ** 31 - 1;
 
 // V8 folds a constant of this module into the code, but not an import or an export.
-const STRIDE = ENTRY_WORDS, SGE = REQUEST.words, MAX_LENGTH = TOO_LONG;
+const STRIDE = ENTRY_WORDS;
+const SGE = REQUEST.words;
+const MAX_LENGTH = TOO_LONG;
 const { address: ADDRESS, length: LENGTH, key: KEY, words: SGE_WORDS } = SEGMENT;
 const { id: ID, next: NEXT, opcode: OPCODE, flags: FLAGS, segmentCount: SGE_COUNT } = REQUEST;
 const { remoteAddress: REMOTE, remoteKey: REMOTE_KEY } = REQUEST;
 
-const operands = new BigUint64Array(2), operandWords = new Int32Array(operands.buffer);
+const operands = new BigUint64Array(2);
+const operandWords = new Int32Array(operands.buffer);
 
 /** @internal A scatter-gather element (`ibv_sge`): one run of local bytes. */
 export interface Sge {
@@ -61,7 +64,8 @@ export class WorkRequestList {
     this.count = count;
     this.maxSges = maxSges;
     this.emptySges = queue.needsOneElement ? 1 : 0;
-    for (let at = this.last = 0; at < count * STRIDE; at += STRIDE) {
+    this.last = 0;
+    for (let at = 0; at < count * STRIDE; at += STRIDE) {
       this.storePointer(at + NEXT, at + STRIDE);
       this.storePointer(at + REQUEST.segments, at + SGE);
       this.storeLocal(at, undefined, 0, 0);
@@ -86,7 +90,8 @@ export class WorkRequestList {
   /** Gives an entry several elements. The length of its own one then holds their sum. */
   storeGather(at: number, sges: readonly Sge[]): void {
     const first = this.count * STRIDE + at / STRIDE * this.maxSges * SGE_WORDS;
-    let used = 0, total = 0;
+    let used = 0;
+    let total = 0;
     for (const { region, offset, length } of sges) {
       if (length > 0) this.storeSge(first + SGE_WORDS * used++, region, offset, length);
       total += length;
@@ -103,7 +108,8 @@ export class WorkRequestList {
 
   /** An atomic keeps its key elsewhere, so {@link WorkRequestList.storeOperands} must follow. */
   storeRemote(at: number, remote: RemoteRegion, offset: number): void {
-    const words = this.words, low = (remote.low + (offset | 0)) | 0;
+    const words = this.words;
+    const low = (remote.low + (offset | 0)) | 0;
     const carry = low >>> 0 < offset >>> 0 ? 1 : 0;
     words[at + REMOTE] = low;
     words[at + REMOTE + 1] = (remote.high + carry + (offset >>> 0 === offset ? 0 : (offset / 2 ** 32) | 0)) |

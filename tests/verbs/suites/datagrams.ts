@@ -21,7 +21,9 @@ testWith(
   "a datagram of the full MTU arrives exactly, after 40 bytes, and a longer one is refused",
   async () => {
     using pair = openPair(UD);
-    const { a, b } = pair, { mtu } = a.device.port(), to = destination(a, b);
+    const { a, b } = pair;
+    const { mtu } = a.device.port();
+    const to = destination(a, b);
     assert.equal(a.qp.maxMessageLength, mtu);
     a.bytes.set(pattern(mtu));
     postReceive(b, { length: 40 + mtu });
@@ -101,7 +103,8 @@ testWith(
   "a closed address handle stops the requests that name it, until they get another",
   async () => {
     using pair = openPair(UD);
-    const { a, b } = pair, to = destination(a, b);
+    const { a, b } = pair;
+    const to = destination(a, b);
     const send = a.qp.prepareSend({ opcode: "send", to });
     a.qp.postSend(send);
     await succeed(a.cq);

@@ -39,7 +39,8 @@ testWith(
   "the default GID is a routable RoCE v2 one, and an empty slot names the used ones",
   () => {
     using device = openDevice(deviceName);
-    const gids = device.gids(), chosen = device.gid();
+    const gids = device.gids();
+    const chosen = device.gid();
     assert.deepEqual([chosen.type, chosen.linkLocal], ["roce-v2", false]);
     for (const gid of gids) assert.deepEqual(device.gid({ gidIndex: gid.index }), gid);
     const used = gids.map((gid) => gid.index);
@@ -50,8 +51,10 @@ testWith(
 
 test("one more than each limit gives the limit", () => {
   using device = openDevice(deviceName);
-  const { limits } = device, type = can.ud ? "ud" : "rc";
-  const pd = device.createProtectionDomain(), cq = device.createCompletionQueue();
+  const { limits } = device;
+  const type = can.ud ? "ud" : "rc";
+  const pd = device.createProtectionDomain();
+  const cq = device.createCompletionQueue();
   const cases: [number, (value: number) => unknown][] = [
     [limits.completionDepth, (depth) => device.createCompletionQueue({ depth })],
     [limits.completionDepth, (depth) => cq.resize(depth)],

@@ -52,7 +52,8 @@ testWith(
 
 testWith([], "memory that could move or is not there is refused", () => {
   using side = openSide();
-  const { pd } = side, detached = new ArrayBuffer(8);
+  const { pd } = side;
+  const detached = new ArrayBuffer(8);
   detached.transfer();
   const resizable = new ArrayBuffer(8, { maxByteLength: 16 });
   for (
@@ -73,7 +74,8 @@ testWith(["rc"], "one allocation serves several contexts, and closing it closes 
   const { a, b } = pair;
   using memory = allocateMemory(8192);
   assert.equal(memory.handle % 4096, 0);
-  const whole = a.pd.register(memory), half = b.pd.register(memory.view(4096, 4096), WRITABLE);
+  const whole = a.pd.register(memory);
+  const half = b.pd.register(memory.view(4096, 4096), WRITABLE);
   memory.bytes.set(pattern(4096));
   await perform(a, { opcode: "write", local: { region: whole, length: 4096 }, remote: half.remote });
   assertBytes(whole.view(4096, 4096), pattern(4096));
@@ -117,7 +119,8 @@ testWith(
 
 testWith([], "a view that is kept past close is empty, and cannot reach the next allocation", () => {
   using side = openSide();
-  const region = side.pd.allocate(8192), { bytes, buffer } = region;
+  const region = side.pd.allocate(8192);
+  const { bytes, buffer } = region;
   const data = new DataView(buffer);
   bytes.fill(9);
   region.close();
@@ -163,7 +166,8 @@ testWith([], "a registered buffer cannot be transferred, and a WebAssembly memor
 testWith(["rc"], "a registered buffer that was transferred stops its requests", async () => {
   using pair = openPair();
   const { a, b } = pair;
-  const buffer = new ArrayBuffer(32), local = a.pd.register(buffer, { transferable: true });
+  const buffer = new ArrayBuffer(32);
+  const local = a.pd.register(buffer, { transferable: true });
   const write = a.qp.prepareSend({ opcode: "write", local, remote: b.region.remote, inline: true });
   a.qp.postSend(write);
   await succeed(a.cq);

@@ -46,7 +46,9 @@ testWith(["rc"], "every use after close throws a TypeError", async () => {
 
 testWith(["rc"], "closing a region stops its own requests and no others", async () => {
   using pair = openPair();
-  const { a, b } = pair, { remote } = b.region, doomed = a.pd.allocate(8);
+  const { a, b } = pair;
+  const { remote } = b.region;
+  const doomed = a.pd.allocate(8);
   const [stale, kept] = [doomed, a.region].map((local) =>
     a.qp.prepareSend({ opcode: "write", local, remote })
   );

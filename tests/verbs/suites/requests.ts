@@ -100,7 +100,8 @@ testWith(["rc"], "a request that does not fit the remote region is refused by ev
 
 testWith(["rc", "atomics"], "options that do not go together are refused by name", () => {
   using pair = openPair();
-  const { a: { qp, region: local, pd }, b } = pair, { remote } = b.region;
+  const { a: { qp, region: local, pd }, b } = pair;
+  const { remote } = b.region;
   const readOnly = pd.allocate(64, { localWrite: false });
   const cases: [object, RegExp][] = [
     [{ opcode: "SEND" }, /opcode must be one of "send"/],
@@ -131,7 +132,8 @@ testWith(["rc", "atomics"], "options that do not go together are refused by name
 testWith(["rc"], "a request goes only to the queue that it was prepared for", () => {
   using pair = openPair();
   const { a, b } = pair;
-  const send = a.qp.prepareSend({ opcode: "send" }), list = a.qp.prepareReceiveList({ count: 2 });
+  const send = a.qp.prepareSend({ opcode: "send" });
+  const list = a.qp.prepareReceiveList({ count: 2 });
   assert.throws(() => b.qp.postSend(send), typeError(/another queue/));
   assert.throws(() => a.qp.postReceive(send), typeError(/send cannot be posted as a receive/));
   assert.throws(() => a.qp.postSend(undefined as never), typeError(/Only a prepared request/));
@@ -178,7 +180,9 @@ testWith(
   "a prepared request changes its regions, and keeps its offsets, length and operands",
   async () => {
     using pair = openPair();
-    const { a, b } = pair, first = a.pd.allocate(64), second = a.pd.allocate(32);
+    const { a, b } = pair;
+    const first = a.pd.allocate(64);
+    const second = a.pd.allocate(32);
     const far = b.pd.allocate(64, { remoteWrite: true });
     const list = a.qp.prepareSendList({
       opcode: "write",

@@ -16,7 +16,8 @@ import { can, testWith } from "../../support/verbs_suite.ts";
 
 testWith(["rc"], "a queue pair comes up step by step, and query gives back what was set", async () => {
   using pair = openPair({ connect: false });
-  const { a, b } = pair, peer = b.qp.endpoint;
+  const { a, b } = pair;
+  const peer = b.qp.endpoint;
   a.qp.modify({ state: "reset" });
   assert.throws(() => postReceive(a), typeError(/has been reset/));
   const access = { ...ALL_ACCESS, remoteAtomic: false };
@@ -75,7 +76,8 @@ testWith(["rc"], "connect takes the smaller MTU and read depth", () => {
 
 testWith(["rc"], "a bad endpoint or option leaves the queue pair ready for a good one", async () => {
   using pair = openPair({ connect: false });
-  const { a, b } = pair, good = b.qp.endpoint;
+  const { a, b } = pair;
+  const good = b.qp.endpoint;
   assert.throws(() => a.qp.postSend(a.qp.prepareSend({ opcode: "send" })), typeError(/Call connect first/));
   assert.throws(() => a.qp.connect(JSON.stringify(good) as never), typeError(/JSON.parse/));
   assert.throws(() => a.qp.connect({ ...good, gid: "::", lid: 0 }), typeError(/needs the peer's [gl]id/));
@@ -131,8 +133,8 @@ testWith(
 testWith(["rc"], "device events end with the device, or with their signal's reason", async () => {
   using side = openSide();
   const controller = new AbortController();
-  const aborted = side.device.events({ signal: controller.signal }).next(),
-    open = side.device.events().next();
+  const aborted = side.device.events({ signal: controller.signal }).next();
+  const open = side.device.events().next();
   controller.abort(new Error("enough"));
   await assert.rejects(aborted, /enough/);
   side.device.close();

@@ -30,7 +30,8 @@ for (const type of ["rc", "uc"] as const) {
     send.id = 2 ** 31;
     send.setLocal(3, 5000);
     a.qp.postSend(send);
-    const [sent] = await succeed(a.cq), [got] = await succeed(b.cq);
+    const [sent] = await succeed(a.cq);
+    const [got] = await succeed(b.cq);
     assert.deepEqual([sent.id, sent.opcode, sent.qpNumber], [2 ** 31, "send", a.qp.qpNumber]);
     assert.deepEqual([got.id, got.opcode, got.length], [Number.MAX_SAFE_INTEGER, "receive", 5000]);
     assert.deepEqual([got.immediate, got.invalidatedKey], [undefined, undefined]);
@@ -82,7 +83,8 @@ testWith(["rc"], "empty messages, writes and reads complete and touch nothing", 
   a.bytes.fill(1);
   postReceive(b, { length: 0 });
   postReceive(b);
-  const local = { region: a.region, length: 0 }, { remote } = b.region;
+  const local = { region: a.region, length: 0 };
+  const { remote } = b.region;
   await perform(a, { opcode: "send" });
   await perform(a, { opcode: "send", local });
   await perform(a, { opcode: "write", local, remote });
@@ -107,7 +109,9 @@ testWith(["rc"], "an inline send takes its bytes when it is posted", async () =>
 testWith(["rc"], "segments gather and scatter across regions, and empty ones are left out", async () => {
   using pair = openPair({ qp: { sendSegments: 3, receiveSegments: 2 } });
   const { a, b } = pair;
-  const other = a.pd.allocate(200), tail = b.pd.allocate(1000), message = pattern(300);
+  const other = a.pd.allocate(200);
+  const tail = b.pd.allocate(1000);
+  const message = pattern(300);
   a.bytes.set(message.subarray(0, 100), 50);
   other.bytes.set(message.subarray(100));
   b.qp.postReceive(b.qp.prepareReceive({ local: [{ region: b.region, offset: 7, length: 30 }, tail] }));
@@ -122,7 +126,8 @@ testWith(["rc"], "segments gather and scatter across regions, and empty ones are
 testWith(["rc", "atomics"], "atomics return the old value and use all 64 bits", async () => {
   using pair = openPair();
   const { a, b } = pair;
-  const result = new BigUint64Array(a.region.buffer), target = new BigUint64Array(b.region.buffer);
+  const result = new BigUint64Array(a.region.buffer);
+  const target = new BigUint64Array(b.region.buffer);
   const options = { local: a.region, remote: b.region.remote.slice(16) };
   target[2] = 2n ** 63n + 5n;
   const add = a.qp.prepareSend({ opcode: "fetchAdd", ...options, add: 2n ** 40n });
@@ -202,7 +207,8 @@ testWith(["rc", "atomics", "immediate"], "each entry of a list takes its own ope
 testWith(["rc"], "10,000 sends go through a queue of 16, most of them unsignalled", async () => {
   using pair = openPair({ qp: { sendDepth: 16 } });
   const { a, b } = pair;
-  const sources = new Uint32Array(a.region.buffer), targets = new Uint32Array(b.region.buffer);
+  const sources = new Uint32Array(a.region.buffer);
+  const targets = new Uint32Array(b.region.buffer);
   const receives = b.qp.prepareReceiveList({ local: b.region, count: 16 });
   const sends = a.qp.prepareSendList({ opcode: "send", local: a.region, count: 16, signalled: "last" });
   for (let i = 0; i < 16; i++) [receives, sends].forEach((list) => list.setLocal(i, 4 * i, 4));
@@ -252,7 +258,8 @@ testWith(["rc"], "a region is closed to peers unless it says otherwise", async (
   for (const opcode of ["write", "read"] as const) {
     using pair = openPair();
     const { a, b } = pair;
-    const secret = b.pd.allocate(64), local = a.pd.allocate(64);
+    const secret = b.pd.allocate(64);
+    const local = a.pd.allocate(64);
     secret.bytes.fill(7);
     const failure = rdmaError("REM_ACCESS_ERR", /lacks remoteRead, remoteWrite/);
     await assert.rejects(perform(a, { opcode, local, remote: secret.remote }), failure);
@@ -283,9 +290,11 @@ testWith(
   async () => {
     using side = openSide();
     const { device, pd, cq, region, bytes } = side;
-    const srq = pd.createSharedReceiveQueue({ depth: 8 }), receiveCq = device.createCompletionQueue();
+    const srq = pd.createSharedReceiveQueue({ depth: 8 });
+    const receiveCq = device.createCompletionQueue();
     const links = [0, 1].map(() => {
-      const qp = pd.createQueuePair({ cq }), receiver = pd.createQueuePair({ cq, receiveCq, srq });
+      const qp = pd.createQueuePair({ cq });
+      const receiver = pd.createQueuePair({ cq, receiveCq, srq });
       qp.connect(receiver.endpoint);
       receiver.connect(qp.endpoint);
       return { qp, cq, receiver };

@@ -23,7 +23,8 @@ function postEmptyReceives({ qp }: Side, count: number): void {
 
 testWith(["rc"], "a wait that has gone to sleep wakes for every waiter, and leaves no listener", async () => {
   using pair = openPair();
-  const { a, b } = pair, { signal } = new AbortController();
+  const { a, b } = pair;
+  const { signal } = new AbortController();
   postEmptyReceives(b, 1);
   let woken = 0;
   const waits = [b.cq.wait({ signal }), b.cq.wait()].map((wait) => wait.then(() => woken++));
@@ -37,7 +38,9 @@ testWith(["rc"], "a wait that has gone to sleep wakes for every waiter, and leav
 
 testWith(["rc"], "an aborted wait rejects with the reason and loses nothing", async () => {
   using pair = openPair();
-  const { a, b } = pair, controller = new AbortController(), { signal } = controller;
+  const { a, b } = pair;
+  const controller = new AbortController();
+  const { signal } = controller;
   postEmptyReceives(b, 1);
   const wait = b.cq.wait({ signal });
   await sleep(20);
@@ -78,7 +81,8 @@ testWith(["rc"], "no wake-up is lost in a jittered ping-pong with no timer to fa
   const rounds = onStandIn || onSimulatedCard ? 3000 : 80;
   let seed = 1;
   async function play({ qp, cq, region }: Side, serves: boolean): Promise<void> {
-    const counts = new Uint32Array(region.buffer), local = { region, offset: 4, length: 4 };
+    const counts = new Uint32Array(region.buffer);
+    const local = { region, offset: 4, length: 4 };
     const receive = qp.prepareReceive({ local: { region, length: 4 } });
     const send = qp.prepareSend({ opcode: "send", local, inline: true });
     qp.postReceive(receive);
@@ -194,7 +198,8 @@ testWith(["rc"], "a throw inside using, after events that nobody read, closes ev
 testWith(["rc", "timestamps"], "completions carry the card's clock or the wall clock", async () => {
   for (const timestamps of ["device", "wall-clock"] as const) {
     using pair = openPair({ cq: { timestamps } });
-    const { a, b } = pair, stamps = [];
+    const { a, b } = pair;
+    const stamps = [];
     b.qp.postReceive(b.qp.prepareReceiveList({ local: b.region, count: 2, id: 2 ** 40 }));
     const before = BigInt(Date.now() - 1000) * 1_000_000n;
     for (let i = 0; i < 2; i++) {

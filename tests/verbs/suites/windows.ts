@@ -24,7 +24,8 @@ function write(side: Side, remote: RemoteRegion, seed = 0) {
 
 /** Opens bytes 1000 to 1099 of a region that has no remote access of its own. */
 async function grant(side: Side, type: 1 | 2) {
-  const region = side.pd.allocate(4096, { windows: true }), window = side.pd.createMemoryWindow({ type });
+  const region = side.pd.allocate(4096, { windows: true });
+  const window = side.pd.createMemoryWindow({ type });
   const remote = side.qp.bindWindow(window, { region, offset: 1000, length: 100, remoteWrite: true, id: 8 });
   const [{ id, opcode }] = await succeed(side.cq);
   assert.deepEqual([id, opcode], [8, "bindWindow"]);
@@ -104,7 +105,8 @@ testWith(
   () => {
     using pair = openPair();
     const { pd, qp, region: plain } = pair.a;
-    const window = pd.createMemoryWindow(), region = pd.allocate(64, { windows: true, localWrite: false });
+    const window = pd.createMemoryWindow();
+    const region = pd.allocate(64, { windows: true, localWrite: false });
     assert.throws(() => qp.bindWindow(window, { region: plain }), typeError(/windows: true/));
     assert.throws(() => qp.bindWindow(window, { region, remoteWrite: true }), typeError(/localWrite/));
     assert.throws(() => qp.bindWindow(window, { region, offset: 60, length: 5 }), rangeError(/do not fit/));
@@ -120,7 +122,8 @@ testWith(
   async () => {
     for (const name of ["qp", "region"] as const) {
       using pair = openPair();
-      const { pd, cq, qp } = pair.b, { region, window } = await grant(pair.b, 2);
+      const { pd, cq, qp } = pair.b;
+      const { region, window } = await grant(pair.b, 2);
       const other = pd.createQueuePair({ cq });
       other.connect(other.endpoint);
       other.bindWindow(window, { region: pd.allocate(64, { windows: true }) });
