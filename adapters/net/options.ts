@@ -27,13 +27,6 @@ export interface StreamOptions extends RdmaOptions {
   noDelay?: boolean;
 }
 
-/** @internal */
-// deno-fmt-ignore
-export const LISTEN_OPTIONS = [
-  "receiveBufferSize", "sendBufferSize", "tos", "closeTimeout", "device", "connectTimeout", "ackTimeout", "allow",
-  "port", "backlog", "ipv6Only", "reusePort", "exclusive", "signal",
-] as const;
-
 /** @internal The options of our sockets, from the first of `sources` that has each. */
 export function socketOptions(
   ...sources: RdmaOptions[]

@@ -7,6 +7,10 @@ import { offeredRegion, protocolError } from "../kit/protocol-error.ts";
 export const DATA = 0, CREDIT = 4, IOMAP = 6, CONTROL = 7;
 /** @internal The values of a control word. */
 export const DISCONNECT = 0, WRITE_CLOSED = 2;
+/** @internal Control values of our own, which librdmacm passes over: a receipt will follow, and all is dealt with. */
+export const RECEIPT_PROMISED = 0x524b00;
+/** @internal */
+export const RECEIPT = 0x524b01;
 /** @internal */
 export const VALUE_BITS = 29;
 

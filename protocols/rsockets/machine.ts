@@ -61,6 +61,7 @@ export class StreamMachine {
   peerEnded = false;
   /** Whether the peer has also stopped reading. */
   peerLeft = false;
+  peerReceipt: "promised" | "given" | undefined;
   /** The position up to which bytes have been taken from the ring. */
   taken = 0;
   readonly #buffers: Buffers;
@@ -156,6 +157,8 @@ export class StreamMachine {
       // librdmacm passes over control values that it does not know, which leaves room for new ones.
       this.peerLeft ||= value === DISCONNECT;
       this.peerEnded ||= value === DISCONNECT || value === WRITE_CLOSED;
+      if (value === format.RECEIPT_PROMISED) this.peerReceipt = "promised";
+      if (value === format.RECEIPT) this.peerReceipt = "given";
     } else if (operation !== IOMAP) {
       throw protocolError("rsockets", `sent the unknown operation ${operation}`);
     }
@@ -301,6 +304,11 @@ export class StreamMachine {
 
   #postControl(value: number): void {
     this.#lastControl = value;
+    this.signal(value);
+  }
+
+  /** Posts a control word. */
+  signal(value: number): void {
     this.#controlsInFlight++;
     this.#post(0, 0, this.#peer.table, 0, format.toWord(CONTROL, value));
     this.#inFlight.push(A_CONTROL);

@@ -6,6 +6,7 @@ import { connectionError, type RdmaError, toFailure } from "../../util/error.ts"
 import { Fifo } from "../../util/fifo.ts";
 import { ignore, promiseFor, type Waiter } from "../../util/waiter.ts";
 import type { MemoryRegion, RemoteRegion } from "../../verbs/mod.ts";
+import { RECEIPT, RECEIPT_PROMISED } from "./format.ts";
 import { isLent, SocketLoan } from "./loan.ts";
 import { type MachineParts, StreamMachine } from "./machine.ts";
 
@@ -62,6 +63,8 @@ export class Stream {
   /** How our direction ended. */
   private sent: { error?: RdmaError } | undefined;
   private reported = false;
+  private hasPromised = false;
+  private receipt: Waiter<void> | undefined;
 
   constructor(connection: Connection, { source, ...parts }: StreamParts) {
     const completed = (): void => {
@@ -206,6 +209,22 @@ export class Stream {
       this.enders.push(ender);
       this.schedule();
       return () => this.enders.remove(ender);
+    });
+  }
+
+  /** Before `endWriting`: has the peer wait for {@link exchangeReceipts}. From now on only `abort` frees the stream. */
+  promiseReceipt(): void {
+    this.hasPromised = true;
+    if (this.failure === undefined && !this.machine.peerLeft) this.machine.signal(RECEIPT_PROMISED);
+  }
+
+  /** After both ends: says that all input is dealt with, and waits for the same from a peer that has promised it. */
+  exchangeReceipts(): Promise<void> {
+    return new Promise((resolve, reject) => {
+      if (this.machine.peerReceipt === undefined) return resolve();
+      this.receipt = { resolve, reject };
+      if (this.failure === undefined) this.machine.signal(RECEIPT);
+      this.schedule();
     });
   }
 
@@ -394,8 +413,12 @@ export class Stream {
     if (machine.endDelivered || (machine.peerLeft && machine.unsent === 0)) this.sent ??= {};
     else if (machine.peerLeft || this.failure !== undefined) this.sent ??= { error: this.writeError() };
     const gone = machine.peerLeft || this.failure !== undefined;
+    if (machine.peerReceipt === "given" && (machine.endDelivered || this.failure)) this.receipt?.resolve();
+    else if (this.failure !== undefined) this.receipt?.reject(this.failure);
     if (this.sent === undefined || !(gone || machine.endDelivered)) return;
-    const received = gone || machine.peerEnded || !this.reading;
+    const received = this.hasPromised
+      ? this.failure !== undefined
+      : gone || machine.peerEnded || !this.reading;
     if (received && machine.unread === 0 && this.loans.length === 0) this.release();
     const { error } = this.sent;
     for (const ender of this.enders.clear()) {
@@ -419,7 +442,7 @@ export class Stream {
   private review(): void {
     const machine = this.machine;
     const stalled = !machine.peerLeft && (this.writers.length > 0 || machine.unsent > 0);
-    if (this.referenced && (stalled || this.readers.length > 0)) this.connection.ref();
+    if (this.referenced && (stalled || this.readers.length > 0 || this.receipt)) this.connection.ref();
     else this.connection.unref();
   }
 }
