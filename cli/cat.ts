@@ -2,7 +2,6 @@
 
 import process from "node:process";
 import { clearInterval, setInterval } from "node:timers";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { connectSocket, listenSocket, type Socket } from "../protocols/mod.ts";
 import { localAddress } from "./local-end.ts";
@@ -26,7 +25,7 @@ interface Options extends SharedOptions {
   listen?: boolean;
 }
 
-const PROGRESS_INTERVAL_MS = 250, SILENCE_MS = 1000;
+const PROGRESS_INTERVAL_MS = 250;
 const SOCKET = { keepAlive: true, receiveBufferSize: 2 ** 20, sendBufferSize: 2 ** 20 };
 
 async function acceptOne(port: number, options: Options): Promise<Socket> {
@@ -74,7 +73,6 @@ function open(host: Address | undefined, last: number | undefined, options: Opti
 class Progress {
   sent = 0;
   received = 0;
-  writing = false;
   readonly #line = new ProgressLine();
   readonly #start = performance.now();
   readonly #timer = process.stderr.isTTY ? setInterval(() => this.#show(), PROGRESS_INTERVAL_MS) : undefined;
@@ -104,27 +102,16 @@ class Progress {
   }
 }
 
-/** Resolves when all that the peer sends has been written out, or the peer has fallen silent. */
-async function outlast(receiving: Promise<void>, progress: Progress): Promise<void> {
-  for (let seen = -1; seen !== progress.received || progress.writing;) {
-    seen = progress.received;
-    if (!await Promise.race([receiving, sleep(SILENCE_MS, true, { ref: false })])) return;
-  }
-}
-
-async function send(socket: Socket, progress: Progress, receiving: Promise<void>): Promise<void> {
+async function send(socket: Socket, progress: Progress): Promise<void> {
   for await (const chunk of process.stdin) progress.sent += await socket.write(chunk);
-  // The end of our direction is what lets the peer exit with 0, so an end that only receives holds it back.
-  if (progress.sent === 0) await outlast(receiving, progress);
+  socket.stream.promiseReceipt();
   await socket.closeWrite();
 }
 
 async function receive(socket: Socket, progress: Progress): Promise<void> {
   for await (const chunk of socket.readable) {
     if (process.stdout.isTTY) progress.leaveTerminal();
-    progress.writing = true;
     await writeOutput(chunk);
-    progress.writing = false;
     progress.received += chunk.length;
   }
 }
@@ -132,15 +119,19 @@ async function receive(socket: Socket, progress: Progress): Promise<void> {
 async function cat(host: Address | undefined, port: number | undefined, options: Options): Promise<void> {
   const socket = await open(host, port, options);
   using progress = new Progress();
+  // Whatever could not be written must get no receipt.
   process.stdout.prependListener("error", () => socket.abort());
   const receiving = receive(socket, progress);
-  const sending = send(socket, progress, receiving).catch(async (error) => {
+  const sending = send(socket, progress).catch(async (error) => {
     // A peer that has stopped reading may have answered first, and the answer is still due.
     if (error.name === "RdmaError") await receiving;
     throw error;
   });
   try {
     await Promise.all([sending, receiving]);
+    await socket.stream.exchangeReceipts().catch((cause) => {
+      throw new Error("The peer ended before it had written all that was sent", { cause });
+    });
   } finally {
     socket.abort();
     process.stdin.destroy();
@@ -151,7 +142,7 @@ export function define(command: Command): void {
   command
     .description(
       "Copy standard input to a peer, and what the peer sends to standard output. " +
-        "The end of the input ends that direction, and the command exits when both have ended.",
+        "The end of the input ends that direction, and the command exits when both have ended and are written.",
     )
     .argument("[host]", "the peer, as host or host:port", parseAddress)
     .argument("[port]", "the same as --port, as nc has it", parsePort)
