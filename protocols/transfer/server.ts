@@ -75,6 +75,11 @@ export class TransferServer extends Closable {
   constructor(given: ListenTransferOptions) {
     super();
     const options = is.readOptions("listenTransfer", OPTIONS, given);
+    if (options.secret === undefined && options.allow === undefined) {
+      throw new TypeError(
+        "listenTransfer needs a secret or an allow, since no firewall sees RDMA. To serve anybody, give allow: () => true",
+      );
+    }
     this.#options = options;
     this.#gate = new Gate(options.timeout);
     this.#listener = new SocketListener<never>(is.pick(BINDING, options), {

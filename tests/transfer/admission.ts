@@ -40,6 +40,11 @@ const greeting = (fields) =>
     ...fields,
   });
 
+test("a server needs a secret or an allow", simulated, () => {
+  assert.throws(() => listenTransfer({ port: 0, secret: undefined }), /TypeError: .*a secret or an allow/);
+  assert.throws(() => listenTransfer({ port: 0, secret: "" }), RangeError);
+});
+
 test("a wrong secret, none, and one that the server lacks give EACCES", async () => {
   using guarded = serve({ secret, maxRails: 1 }), open = serve({ allow: () => true });
   for (
@@ -108,7 +113,7 @@ test("a client that has proved nothing gets no data connection, and no answer", 
 });
 
 test("a hundred clients that say nothing take no place, and the rightful one is served", async () => {
-  using server = serve({ secret, maxRails: 1, timeout: simulated.skip ? 30_000 : 3000 });
+  using server = serve({ secret, maxRails: 1, timeout: simulated.skip ? 30_000 : 5000 });
   let heard = 0;
   const silent = Array.from({ length: 100 }, async () => {
     using connection = await dial(server, greeting({ challenge: noise(16) }));
@@ -116,7 +121,7 @@ test("a hundred clients that say nothing take no place, and the rightful one is 
   }).map((client) => client.catch(() => {}));
   using peer = await connectTransfer(target(server));
   await assertServed(peer);
-  if (simulated.skip) server.close();
+  server.close();
   await Promise.all(silent);
   assert.equal(heard, 0);
   assert.ok(server.errors.every((code) => code === "ETIMEDOUT"), String(server.errors));

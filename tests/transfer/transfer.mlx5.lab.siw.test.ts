@@ -62,6 +62,40 @@ test("reads and writes at once each get their bytes, and each notice follows its
   await Promise.all(calls);
 });
 
+test(
+  "a write resolves only once a read has pushed its bytes out of the server's card",
+  simulated,
+  async () => {
+    using rig = await setUp();
+    const { theirs, local, kv, queuePairs: [{ cq }] } = rig, { check } = cq;
+    // The simulated card places a write at once. A real one is only sure to have done so when a later read completes.
+    let placed = theirs.bytes.slice();
+    cq.check = function (i) {
+      if (this.opcode(i) === "read") placed = theirs.bytes.slice();
+      return check.call(this, i);
+    };
+    local.bytes.set(noise(SIZE));
+    await kv.write(local, whole(SIZE));
+    assertSameBytes(placed, local.bytes);
+  },
+);
+
+test("a rail's batches start small, and grow while it keeps up", simulated, async () => {
+  using rig = await setUp();
+  const batches = [];
+  for (let calls = 0; calls < 50 && !batches.some((bytes) => bytes >= 2 ** 20); calls++) {
+    let before = 0;
+    await rig.kv.read(rig.local, whole(SIZE), {
+      onProgress(bytes) {
+        batches.push(bytes - before);
+        before = bytes;
+      },
+    });
+  }
+  assert.equal(batches[0], 2 ** 16);
+  assert.ok(Math.max(...batches) >= 2 ** 20);
+});
+
 test("bad calls are refused before anything moves", simulated, async () => {
   using rig = await setUp({ size: 4096 });
   const { server, peer, theirs, local, kv } = rig, good = whole(10)[0];
