@@ -92,9 +92,6 @@ function splitDevice(command: Command): void {
   const [, name, digits] = /^([^,]+)[:/](\d+)$/.exec(device.trim()) ?? [];
   if (name === undefined) return;
   const port = Number(digits);
-  if (!command.options.some(({ long }) => long === "--ib-port")) {
-    command.error(`${command.name()} takes a device without its port: --device ${name}`);
-  }
   if (port < 1 || port > 255) {
     command.error(`The ports of a device go from 1 to 255, so there is no ${device}`);
   }

@@ -214,13 +214,10 @@ function textOutput(format: (packet: Packet) => string): Output {
   };
 }
 
-function pcapOutput(path: string, capture: Capture, erf: boolean): Output {
+function pcapOutput(path: string, { linkType, snapLength }: Capture, erf: boolean): Output {
   const pieces: Uint8Array[] = [];
   const destination = path === "-" ? (bytes: Uint8Array) => pieces.push(bytes) : path;
-  const writer = new PcapWriter(
-    destination,
-    erf && capture.linkType === "infiniband" ? { linkType: "erf" } : capture,
-  );
+  const writer = new PcapWriter(destination, { linkType, snapLength, erf });
   return {
     write: (packet) => writer.write(packet),
     async flush(): Promise<void> {

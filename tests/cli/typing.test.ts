@@ -6,14 +6,7 @@ import { test } from "node:test";
 import { Command, CommanderError } from "commander";
 import fc from "fast-check";
 import { parseSizes } from "../../cli/bench-options.ts";
-import {
-  addModes,
-  addSharedOptions,
-  integerBetween,
-  listOption,
-  parseSize,
-  UsageError,
-} from "../../cli/options.ts";
+import { addModes, integerBetween, listOption, parseSize, UsageError } from "../../cli/options.ts";
 import { commandFor, COMMON, SPELLINGS } from "../../cli/spellings.ts";
 import { Subcommand } from "../../cli/subcommand.ts";
 
@@ -84,7 +77,7 @@ test("other tools' spellings, letter case and separators mean what the clean lin
   }
 });
 
-test("NAME:PORT names a port in every command, and is refused by one that could not use it", () => {
+test("NAME:PORT names a port in every command", () => {
   for (const name of ["devices", "doctor", "counters", "ping", "cat", "cp", "bench", "fabric"]) {
     for (const words of ["mlx5_0:2", "mlx5_0/2", "mlx5_0:2 --ib-port 2"]) {
       assert.deepEqual(parse(`${name} -d ${words}`).options, { device: "mlx5_0", ibPort: 2 }, name);
@@ -92,9 +85,6 @@ test("NAME:PORT names a port in every command, and is refused by one that could 
     assert.match(parse(`${name} -d mlx5_0:2 --ib-port 1`).refusal, /Two ports/);
     assert.match(parse(`${name} -d mlx5_0:0`).refusal, /1 to 255/);
   }
-  const portless = addSharedOptions(new Command(), "device").exitOverride().action(() => {});
-  portless.configureOutput({ outputError() {} });
-  assert.throws(() => portless.parse(["-d", "a:1"], { from: "user" }), /without its port: --device a$/);
 });
 
 test("what is ambiguous or foreign is refused with the cause", () => {
