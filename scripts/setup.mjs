@@ -14,6 +14,7 @@ const rdma = ["libibverbs1", "librdmacm1", "ibverbs-providers"];
 const lab = [arm ? "qemu-system-arm" : "qemu-system-x86", "busybox-static", "kmod", "iproute2"];
 const bench = [...rdma, "perftest"];
 const peers = ["ibverbs-utils", "rdmacm-utils", "tshark", "libpcap0.8", "curl", "git", "python3-pyverbs"];
+const tracers = ["strace"];
 // redis-tools has the server's program without its service. The tests start both servers themselves.
 const servers = ["postgresql", "redis-tools", "openssl"];
 const simulatedCard = [...rdma, "gcc", "libc6-dev", "libibverbs-dev"];
@@ -26,7 +27,18 @@ export const PACKAGES = {
   lab,
   bench,
   simulatedCard,
-  test: [...new Set([...bench, ...lab, ...simulatedCard, ...peers, ...servers, ...compilers, ...cross])],
+  test: [
+    ...new Set([
+      ...bench,
+      ...lab,
+      ...simulatedCard,
+      ...peers,
+      ...tracers,
+      ...servers,
+      ...compilers,
+      ...cross,
+    ]),
+  ],
 };
 
 /** Whether the kernel knows an RDMA device. */

@@ -43,11 +43,11 @@ const trips: Record<string, () => Promise<Uint8Array>> = {
   },
 
   async transfer() {
-    await using server = listenTransfer({ hostname, port: 0 });
+    await using server = listenTransfer({ hostname, port: 0, secret: "between us" });
     using memory = allocateMemory(sent.length);
     memory.bytes.set(sent);
     using _published = server.publish("sent", memory);
-    await using peer = await connectTransfer({ hostname, port: server.addr.port });
+    await using peer = await connectTransfer({ hostname, port: server.addr.port, secret: "between us" });
     using local = peer.register(allocateMemory(sent.length));
     await (await peer.open("sent")).read(local, [{ localOffset: 0, remoteOffset: 0, length: sent.length }]);
     return local.bytes.slice(0, sent.length);
