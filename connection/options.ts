@@ -29,6 +29,8 @@ export interface ConnectionOptions extends QueueOptions {
   ackTimeout?: number;
   /** The InfiniBand service level, from 0 to 15, in place of the one that the route has. */
   serviceLevel?: number;
+  /** Gives it a completion queue of its own, which `detach` and `completionFd` need. Others share one. */
+  ownQueue?: boolean;
   /** The milliseconds that setting the connection up may take. The default is 10,000. */
   timeout?: number;
 }
@@ -37,6 +39,7 @@ export interface ConnectionOptions extends QueueOptions {
 // deno-fmt-ignore
 export const CONNECTION_OPTIONS = [
   "receives", "sendDepth", "copyPoolSize", "keepAlive", "pd", "readDepth", "ackTimeout", "serviceLevel", "timeout",
+  "ownQueue",
 ] as const;
 
 /** @internal The options, checked and with their defaults. */

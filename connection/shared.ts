@@ -27,7 +27,7 @@ let channel: CmChannel | undefined;
 
 /** @internal */
 export function sharedChannel(): CmChannel {
-  if (channel === undefined || channel.closed) {
+  if (!channel?.isOpen) {
     channel = createCmChannel();
     channel.onEmpty = releaseSoon;
     onRemoval.add(noteRemovalOf);
@@ -71,7 +71,7 @@ export function noteRemoval(device: Device): void {
   const shared = devices.get(device.name);
   devices.delete(device.name);
   if (shared !== undefined) removed.add(shared);
-  for (const context of [device, shared]) if (context?.closed === false) context.asyncEvents.declareDead();
+  for (const context of [device, shared]) if (context?.isOpen) context.asyncEvents.declareDead();
   releaseSoon();
 }
 

@@ -3,7 +3,8 @@
 export type RdmaErrorCode =
   | "EACCES" | "EADDRINUSE" | "EADDRNOTAVAIL" | "ECANCELED" | "ECONNABORTED" | "ECONNREFUSED" | "ECONNRESET"
   | "EHOSTUNREACH" | "EINVAL" | "EIO" | "ENETDOWN" | "ENOBUFS" | "ENODEV" | "ENOMEM" | "ENOTFOUND" | "EOPNOTSUPP"
-  | "EPIPE" | "EPROTO" | "ETIMEDOUT" | "EXDEV" | "CQ_ERR" | "LOC_LEN_ERR" | "LOC_PROT_ERR" | "QP_ACCESS_ERR"
+  | "EMSGSIZE" | "ENOSYS" | "EPIPE" | "EPROTO" | "EREMOTE" | "ETIMEDOUT"
+  | "EXDEV" | "CQ_ERR" | "LOC_LEN_ERR" | "LOC_PROT_ERR" | "QP_ACCESS_ERR"
   | "REM_ACCESS_ERR" | "REM_INV_REQ_ERR" | "REM_OP_ERR" | "RETRY_EXC_ERR" | "RNR_RETRY_EXC_ERR" | "WR_FLUSH_ERR"
   // deno-lint-ignore ban-types
   | (string & {});
@@ -20,6 +21,8 @@ export interface RdmaErrorOptions {
   posted?: number;
   /** What the peer sent with its rejection. */
   privateData?: Uint8Array;
+  /** The code that the peer's handler gave. */
+  remoteCode?: string;
 }
 
 /**
@@ -45,7 +48,9 @@ export class RdmaError extends Error {
   /** After a failed post, how many work requests went in. They will complete; the rest will not. */
   declare readonly posted?: number;
   /** After a rejected connection, what the peer sent with its rejection. */
-  declare readonly privateData?: Uint8Array;
+  declare readonly privateData?: Uint8Array<ArrayBuffer>;
+  /** After `EREMOTE`, the code of the `RpcError` that the handler threw. */
+  declare readonly remoteCode?: string;
 
   /** The message names the cause and, where there is one, the remedy. */
   constructor(message: string, options: RdmaErrorOptions) {
@@ -54,7 +59,8 @@ export class RdmaError extends Error {
     this.code = options.code;
     this.operation = options.operation;
     if (options.posted !== undefined) this.posted = options.posted;
-    if (options.privateData !== undefined) this.privateData = options.privateData;
+    if (options.privateData !== undefined) this.privateData = options.privateData.slice();
+    if (options.remoteCode !== undefined) this.remoteCode = options.remoteCode;
   }
 }
 

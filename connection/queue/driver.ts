@@ -353,7 +353,7 @@ export class QueueDriver extends Poller {
   private afterLastReceive(finish: () => void): void {
     const { asyncEvents, quirks } = this.cq.device,
       flushed = quirks.noLastReceiveEvent || this.lastReceiveSeen;
-    if (this.qp.srq === undefined || this.guard.closed || asyncEvents.failure !== undefined) return finish();
+    if (this.qp.srq === undefined || !this.guard.isOpen || asyncEvents.failure !== undefined) return finish();
     const timer = setTimeout(
       () => this.finishEnding?.(),
       flushed ? 0 : LAST_RECEIVE_WAIT_MS,
@@ -374,7 +374,7 @@ export class QueueDriver extends Poller {
   private destroyQueuePair(): void {
     if (this.detached) return;
     this.cq.claim(undefined);
-    if (!this.guard.closed) this.guard.moveTo(this.lasting);
+    if (this.guard.isOpen) this.guard.moveTo(this.lasting);
     try {
       this.qp.close();
     } catch {

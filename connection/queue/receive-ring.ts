@@ -73,12 +73,12 @@ export class ReceiveRing {
 
   /** Handles a buffer whose receive failed. Other connections still need it if it is a pool's. */
   discard(slot: number): void {
-    if (this.pool?.closed === false && slot < this.pool.count) this.post(slot);
+    if (this.pool?.isOpen && slot < this.pool.count) this.post(slot);
   }
 
   view(slot: number, length: number): Uint8Array {
     const slots = this.slots as ReceiveSlots;
-    if (slots.region?.closed) throw new TypeError("This message's connection is closed");
+    if (slots.region?.isOpen === false) throw new TypeError("This message's connection is closed");
     return slots.view(slot, this.headerLength, this.headerLength + length);
   }
 
@@ -88,7 +88,7 @@ export class ReceiveRing {
       pool.lent--;
       this.lent--;
     }
-    if (!(pool?.srq ?? this.qp).closed) this.post(slot);
+    if ((pool?.srq ?? this.qp).isOpen) this.post(slot);
   }
 
   /** An iWARP connection that has ended with every buffer unread has most likely been ended by one message more. */

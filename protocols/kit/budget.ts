@@ -1,4 +1,5 @@
 // The one budget of locked memory. It follows what is registered now, so nothing has to be claimed or given back.
+import { registeredBytes } from "../../verbs/memory/locked.ts";
 import { lockableMemory } from "../../verbs/mod.ts";
 
 const PAGE = 4096;
@@ -17,7 +18,7 @@ export function spareMemory(): number {
     limit = lockableMemory();
     readAt = now;
   }
-  return limit * OUR_PART;
+  return limit * OUR_PART - registeredBytes();
 }
 
 /**

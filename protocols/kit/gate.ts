@@ -9,6 +9,8 @@ import { allowance } from "./budget.ts";
 const PLACE_SIZE = 128 * 1024;
 /** The handshakes that a listener runs at once by default. Each is to have had its turn in half of the time limit. */
 const BACKLOG = 128;
+/** Soft-iWARP gives up on an unanswered request after this long, whatever the time limit is. */
+const LONGEST_WAIT_MS = 10_000;
 
 /**
  * @internal Bounds the clients of one server that have yet to prove the secret, in number and in time. Those that say
@@ -26,7 +28,7 @@ export class Gate {
     this.#timeout = timeout;
     const bytes = allowance({ least: 8 * PLACE_SIZE, most: BACKLOG / 2 * PLACE_SIZE, parts: 4 });
     this.#free = Math.floor(bytes / PLACE_SIZE);
-    this.#grace = timeout / 2 * this.#free / BACKLOG;
+    this.#grace = Math.min(timeout, LONGEST_WAIT_MS) / 2 * this.#free / BACKLOG;
   }
 
   /** Runs `admit` when there is a place. It accepts the client and has it prove the secret, and must obey its signal. */

@@ -1,2 +1,4 @@
 // The options that every protocol takes. It spreads these shapes into its own, and passes them down with `pick`.
-export { BINDING, type Binding, keepAlive, TARGET, type Target } from "../../connection/target.ts";
+export type { Binding, Target } from "../../connection/target.ts";
+/** @internal */
+export { BINDING, keepAlive, TARGET } from "../../connection/target.ts";
