@@ -44,6 +44,10 @@ export interface Result extends Partial<Omit<Comparison, "baseline" | "ratio">> 
   against?: string;
   /** With `--overhead`: a plainer test of ours that this one is also read against. */
   reference?: string;
+  /** With `--overhead`, for spaced requests: the nanoseconds for which the server ran for each. */
+  serverCpu?: { value: number; baseline: number };
+  /** With `--overhead`: the figures of other programs that do the same work, by name. */
+  others?: Record<string, number>;
   /** For `single` on the simulated card: pyverbs's figure, where it is installed. */
   pyverbs?: number;
 }

@@ -10,7 +10,7 @@ import {
   type RunOptions,
   TESTS,
 } from "../bench/mod.ts";
-import { OVERHEAD_TESTS, type Provider, PROVIDERS } from "../bench/overhead/mod.ts";
+import { OVERHEAD_TESTS, PARAMETERS, type Provider, PROVIDERS } from "../bench/overhead/mod.ts";
 import { splitSizes } from "./numbers.ts";
 import {
   addExamples,
@@ -127,7 +127,7 @@ export function addBenchOptions(command: Command): void {
       .argParser(parseDuration),
     count(
       "-r, --runs <n>",
-      `runs of each test (default: 1, ${PACE.comparedRuns} with --compare, 7 with --overhead)`,
+      `runs of each test (default: 1, ${PACE.comparedRuns} with --compare or --overhead)`,
       1000,
     ),
     count(
@@ -177,7 +177,9 @@ export function addBenchOptions(command: Command): void {
     "after",
     `\nDefault tests:\n${wrap(DEFAULT_TESTS)}Other tests:\n${wrap(others)}Tests of --overhead:\n${
       wrap(OVERHEAD_TESTS.null)
-    }Tests of --overhead --provider mlx5:\n${wrap(OVERHEAD_TESTS.mlx5)}`
+    }Tests of --overhead --provider mlx5:\n${
+      wrap(OVERHEAD_TESTS.mlx5)
+    }From net on they take parameters, as in rpc:clients=64:at-once:\n${wrap(PARAMETERS)}`
       .trimEnd(),
   );
   addExamples(

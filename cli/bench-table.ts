@@ -8,6 +8,7 @@ function isOverhead({ results }: Report): boolean {
 
 /** Three digits or more, without an exponent. */
 export function figure(value: number, unit: string): string {
+  if (unit === "ns" && Math.abs(value) >= 10_000) return figure(value / 1000, "us");
   const size = Math.abs(value);
   const decimals = size >= 100 ? 0 : size >= 10 ? 1 : size >= 1 ? 2 : size >= 0.1 ? 3 : 4;
   return `${value.toFixed(decimals)} ${unit}`;
@@ -67,24 +68,24 @@ export function signed(value: number, unit: string): string {
 function overheadRows(results: Result[]): string[][] {
   return [
     ["test", "rdmakit", "against", "baseline", "ratio", "added", "over our own"],
-    ...results.flatMap(({ test, unit, value, baseline, against = "", reference, pyverbs }) => {
-      const row = (name: string, time: number): string[] => {
-        const base = baseline as number;
-        return [
-          name,
-          figure(time, unit),
-          against,
-          figure(base, unit),
-          (time / base).toFixed(2),
-          signed(time - base, unit),
-        ];
-      };
-      const plainer = results.find((other) => other.test === reference);
-      const ours = [
-        ...row(test, value),
-        plainer ? `${(value / plainer.value).toFixed(2)} x ${reference}` : "",
+    ...results.flatMap((result) => {
+      const { test, unit, value, baseline, against = "", reference, serverCpu, pyverbs } = result;
+      const { others = pyverbs === undefined ? {} : { pyverbs } } = result;
+      const row = (name: string, time: number, base: number, against: string): string[] => [
+        name,
+        figure(time, unit),
+        against,
+        figure(base, unit),
+        (time / base).toFixed(2),
+        signed(time - base, unit),
       ];
-      return pyverbs === undefined ? [ours] : [ours, [...row("  in pyverbs", pyverbs), ""]];
+      const plainer = results.find((other) => other.test === reference);
+      const overOwn = plainer ? `${(value / plainer.value).toFixed(2)} x ${reference}` : "";
+      return [
+        [...row(test, value, baseline as number, against), overOwn],
+        ...serverCpu ? [[...row("  server's CPU", serverCpu.value, serverCpu.baseline, against), ""]] : [],
+        ...Object.entries(others).map(([name, time]) => [...row("", value, time, name), ""]),
+      ];
     }),
   ];
 }
@@ -109,7 +110,7 @@ function notes(report: Report): string {
   if (results.some(({ test, latency }) => latency !== undefined && TESTS[test].trips === 2)) {
     lines.push("The latency of a ping-pong is half of its round trip.");
   }
-  if (isOverhead(report)) lines.push("The ratio is our time over the baseline's, so lower is better.");
+  if (isOverhead(report)) lines.push("The ratio is our figure over the baseline's, so lower is better.");
   else if (results.some(({ ratio }) => ratio !== null)) {
     lines.push("The ratio is our time over C's, so lower is better.");
   }

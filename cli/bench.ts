@@ -17,7 +17,7 @@ import {
   SettingsError,
   SWEEP,
 } from "../bench/mod.ts";
-import { OVERHEAD_TESTS, overheadReport, PROVIDERS, runOverhead } from "../bench/overhead/mod.ts";
+import { overheadReport, runOverhead } from "../bench/overhead/mod.ts";
 import { plotRatios } from "../bench/overhead/plot.ts";
 import { addBenchOptions, type BenchFlags } from "./bench-options.ts";
 import { formatReport } from "./bench-table.ts";
@@ -75,21 +75,7 @@ async function listen(options: BenchFlags): Promise<void> {
 }
 
 async function overhead(options: BenchFlags): Promise<void> {
-  const { provider = "null", twoProviders } = options;
-  const known = OVERHEAD_TESTS[provider];
-  if (twoProviders && provider !== "null") {
-    throw new UsageError("--two-providers runs only on the null device");
-  }
-  const tests = options.test?.flatMap((name) => name === "all" ? known : name);
-  const unknown = tests?.find((name) => !known.includes(name));
-  if (unknown !== undefined) {
-    const other = PROVIDERS.find((name) => OVERHEAD_TESTS[name].includes(unknown));
-    throw new UsageError(
-      other === undefined
-        ? `--overhead has no test "${unknown}". Choose from ${known.join(", ")}`
-        : `The test "${unknown}" needs --provider ${other}`,
-    );
-  }
+  const { provider = "null", twoProviders, test: tests } = options;
   const progress = new ProgressLine();
   const results = runOverhead(provider, {
     tests,

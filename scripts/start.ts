@@ -4,7 +4,7 @@
 import process from "node:process";
 import { caveat, type Result } from "../bench/mod.ts";
 import { overheadReport } from "../bench/overhead/mod.ts";
-import { figure, signed } from "../cli/bench-table.ts";
+import { figure } from "../cli/bench-table.ts";
 import { formatTable, ProgressLine } from "../cli/output.ts";
 import { capture, shellQuote } from "../tools/common/programs.ts";
 import { hasDevice } from "./setup.mjs";
@@ -19,12 +19,16 @@ import {
 
 /** The rows of the short table, which the README shows. */
 const ROWS: Record<string, string> = {
-  "single": "Post a write and poll",
-  "promise-1": "Await a write",
-  "echo": "Message round trip",
-  "socket-echo": "Socket round trip",
-  "node-stream-echo": "Node stream round trip",
-  "http": "node:http request",
+  "net": "net, one connection",
+  "net:clients=64": "net, 64 in turn",
+  "net:clients=64:at-once": "net, 64 at once",
+  "net:gap=1ms": "net, 1 ms apart",
+  "net:connect": "Connect, ask and close",
+  "net:memory": "A quiet connection",
+  "rpc:clients=64": "Calls, 64 in turn",
+  "rpc:size=1m": "A call that gets 1 MiB",
+  "fetch": "fetch and serve",
+  "single": "Write and poll, one process",
 };
 
 function rdmakit(runtime: Runtime, ...args: string[]): string[] {
@@ -41,26 +45,30 @@ function runInLab(command: string[]): Promise<number> {
   return runInForeground(rdmakit("deno", "lab", "--", ...command));
 }
 
+/** A result's rows, each with its name, its baseline's name, and one runtime's figures. */
+function rowsOf({ test, against = "", unit, value, baseline, serverCpu }: Result): string[][] {
+  const row = (name: string, ours: number, theirs: number): string[] => [
+    name,
+    against.split(" ")[0],
+    figure(ours, unit),
+    (ours / theirs).toFixed(2),
+  ];
+  const cpu = serverCpu ? [row("  the server's CPU", serverCpu.value, serverCpu.baseline)] : [];
+  return [row(ROWS[test], value, baseline as number), ...cpu];
+}
+
 async function shortTable(): Promise<string> {
   using progress = new ProgressLine();
-  const heading = ["64 bytes", "against"];
-  const columns: Result[][] = [];
-  const tests = Object.keys(ROWS).join(",");
+  const bench = ["bench", "--overhead", "--provider", "mlx5", "--runs", "1", "--json"];
+  const table: string[][] = [];
   for (const runtime of RUNTIMES) {
     progress.update(`Measuring ${runtime} on the simulated card`);
-    const bench = ["bench", "--overhead", "--provider", "mlx5", "--test", tests, "--runs", "1", "--json"];
-    const [program, ...args] = rdmakit(runtime, ...bench);
-    columns.push(JSON.parse(String(await capture(program, args, { signal: stopSignal() }))).results);
-    heading.push(runtime, "ratio", "added");
+    const [program, ...args] = rdmakit(runtime, ...bench, "--test", Object.keys(ROWS).join(","));
+    const { results } = JSON.parse(String(await capture(program, args, { signal: stopSignal() })));
+    const rows = [["Two processes, 64 bytes", "against", runtime, "ratio"], ...results.flatMap(rowsOf)];
+    rows.forEach((row, i) => table[i] = [...table[i] ?? row.slice(0, 2), ...row.slice(2)]);
   }
-  const cells = (
-    { value, ratio, added = 0, unit }: Result,
-  ): string[] => [figure(value, unit), (ratio as number).toFixed(2), signed(added, unit)];
-  const rows = columns[0].map((
-    { test, against = "" },
-    i,
-  ) => [ROWS[test], against.split(" ")[0], ...columns.flatMap((results) => cells(results[i]))]);
-  return formatTable([heading, ...rows], { right: [...heading.keys()].slice(2) });
+  return formatTable(table, { right: [...table[0].keys()].slice(2) });
 }
 
 async function start(args: string[]): Promise<number> {
@@ -72,7 +80,7 @@ async function start(args: string[]): Promise<number> {
     return await runInLab(benchOnBoth("--compare", ...args));
   }
   console.log(
-    "This machine has no RDMA device. First, rdmakit's own cost at native speed; a lower ratio is better.\n",
+    "This machine has no RDMA device. First, what a server gets at native speed; a lower ratio is better.\n",
   );
   console.log(`${await shortTable()}\n${caveat(overheadReport("mlx5"))}\n`);
   console.log("Next, a real kernel's RDMA: Soft-RoCE in a virtual machine, with every byte checked.\n");

@@ -1,12 +1,15 @@
 // The rows of `--overhead`. A new one is a line here, and a function that sets its loop up.
-import * as adapters from "./adapters.ts";
 import { BLOCK, BLOCKS, transferBlocks } from "./blocks.ts";
 import * as c from "./c.ts";
 import * as echoes from "./echoes.ts";
 import { MESSAGE, type Prepare } from "./loop.ts";
+import { type Peer, peersOf, pyverbs } from "./peers.ts";
 import { awaited, copied, type Form, inTurn, prepared, queued, sliced, withSignal } from "./promises.ts";
+import { parseShape } from "./shape.ts";
+import { traffic } from "./traffic.ts";
 import * as verbs from "./verbs.ts";
 import * as wake from "./wake.ts";
+import { WORKLOADS } from "./workloads/mod.ts";
 
 /** What the loops can run on: the null device, or the real provider on the simulated card. */
 export const PROVIDERS = ["null", "mlx5"] as const;
@@ -32,6 +35,14 @@ export interface Case {
   turnMs: number;
   /** A plainer row of ours that this one is also read against. */
   reference?: string;
+  /** The default is ns. */
+  unit?: string;
+  /** The turns of each side in a process, if they must not be the usual number. */
+  turns?: number;
+  /** Whether the median run counts. The quickest would hide what the row is there to show. */
+  typical?: boolean;
+  /** Other programs that do the same work, by name. */
+  peers?: Record<string, Peer>;
 }
 
 function row(ours: Prepare, baseline: Baseline, settings: Partial<Case> = {}): Case {
@@ -46,26 +57,26 @@ function promiseForm(form: Form): Case {
   return row((device) => awaited(device, form), inC("single"), { reference: "promise-1" });
 }
 
-/** The same program on our modules and on the runtime's. */
-function againstTcp(
-  name: string,
-  program: (on: adapters.Transport) => ReturnType<Prepare>,
-  settings: Partial<Case>,
-): Case {
-  return row(
-    () => program(adapters.RDMA),
-    { name: `TCP ${name}`, prepare: () => program(adapters.TCP) },
-    settings,
-  );
+/** A workload over RDMA and over loopback TCP. */
+function serverRow(workload: string, parameters: string[]): Case {
+  const shape = parseShape(parameters);
+  const { against, turnMs = 80 } = WORKLOADS[workload];
+  const tcp = { name: `TCP ${against}`, prepare: () => traffic({ workload, network: "tcp", shape }) };
+  const typical = shape.gap > 0 || shape.loaded;
+  return row(() => traffic({ workload, network: "rdma", shape }), tcp, {
+    size: Math.max(shape.size, shape.upload),
+    turnMs: typical ? 0 : turnMs,
+    typical,
+    ...shape.memory && { unit: "KiB", turns: 1, turnMs: 0 },
+    peers: parameters.every((word) => /^(size|upload)=/.test(word)) ? peersOf(workload, shape) : undefined,
+  });
 }
 
 const C_ECHO = { name: "C echo", prepare: c.echo };
-const TCP_ECHO = { name: "TCP echo", prepare: () => adapters.echo(adapters.TCP) };
+const TCP_ECHO = { name: "TCP echo", prepare: echoes.tcpStreams };
 const CAPTURE = { size: 10_000, requests: 8000 };
 const ECHO = { requests: 4000, turnMs: 50 };
 const STREAM = { requests: 1000, turnMs: 80 };
-// The runtimes go on speeding node:http up for about 20,000 requests.
-const HTTP = { requests: 200, turnMs: 300 };
 
 const BOTH = {
   "single": row(verbs.single, inC("single")),
@@ -76,7 +87,7 @@ const BOTH = {
 };
 
 /** The rows of each provider, in the order that they run. */
-export const CASES: Record<Provider, Record<string, Case>> = {
+const CASES: Record<Provider, Record<string, Case>> = {
   null: {
     "single": BOTH.single,
     "list": BOTH.list,
@@ -97,6 +108,7 @@ export const CASES: Record<Provider, Record<string, Case>> = {
   },
   mlx5: {
     ...BOTH,
+    "single": { ...BOTH.single, peers: { pyverbs } },
     "promise-sliced": promiseForm(sliced),
     "promise-copied": promiseForm(copied),
     "promise-signal": promiseForm(withSignal),
@@ -108,10 +120,55 @@ export const CASES: Record<Provider, Record<string, Case>> = {
     "transfer-blocks": row(transferBlocks, inC("blocks"), { size: BLOCK, requests: BLOCKS }),
     "web-stream-echo": row(echoes.webStreams, TCP_ECHO, STREAM),
     "node-stream-echo": row(echoes.nodeStreams, TCP_ECHO, STREAM),
-    "net-echo": againstTcp("echo", adapters.echo, STREAM),
-    "net-bw": againstTcp("bw", adapters.bandwidth, { ...STREAM, size: adapters.BLOCK }),
-    "http": againstTcp("http", adapters.http, HTTP),
-    "serve": againstTcp("serve", adapters.serveAndFetch, HTTP),
-    "wake": row(wake.ours, { name: "C wake", prepare: wake.inC }, { requests: 101, turnMs: 0 }),
+    "wake": row(wake.ours, { name: "C wake", prepare: wake.inC }, { turnMs: 0 }),
   },
 };
+
+/** The shapes that a plain run gives to net, rpc and fetch. */
+const USUAL_SHAPES = ["", ":clients=64", ":clients=64:at-once:one-thread", ":gap=1ms", ":size=1m"];
+
+/** The shapes that `all` gives them. */
+const ALL_SHAPES = [
+  ...["", ":one-thread", ":loaded", ":connect", ":memory"],
+  ...[64, 1000].flatMap((count) =>
+    ["", ":at-once", ":at-once:one-thread"].map((way) => `:clients=${count}${way}`)
+  ),
+  ...["200us", "1ms", "5ms"].map((gap) => `:gap=${gap}`),
+  ...["4k", "64k", "256k", "1m", "64m"].map((size) => `:size=${size}`),
+];
+
+/** The tests of a provider that have no parameters. */
+export function fixedTests(provider: Provider): string[] {
+  return [...Object.keys(CASES[provider]), ...provider === "null" ? ["start-up"] : []];
+}
+
+/** The tests of a plain run, or of `all`. */
+export function listTests(provider: Provider, all: boolean): string[] {
+  if (provider === "null") return fixedTests(provider);
+  const shapes = all ? ALL_SHAPES : USUAL_SHAPES;
+  return [
+    ...fixedTests(provider),
+    ...["net", "rpc", "fetch"].flatMap((workload) => shapes.map((shape) => workload + shape)),
+    ...all ? [] : [
+      "net:clients=1000",
+      "net:clients=64:at-once",
+      "net:one-thread",
+      "net:loaded",
+      "net:connect",
+      "net:memory",
+    ],
+    "rpc:size=256k",
+    "rpc-in-place:size=1m",
+    "transfer:size=1m",
+    "http",
+  ];
+}
+
+/** A test by its name, or undefined if the provider has none. Throws a RangeError for a bad parameter. */
+export function findCase(provider: Provider, test: string): Case | undefined {
+  if (Object.hasOwn(CASES[provider], test)) return CASES[provider][test];
+  const [workload, ...parameters] = test.split(":");
+  return provider === "mlx5" && Object.hasOwn(WORKLOADS, workload)
+    ? serverRow(workload, parameters)
+    : undefined;
+}

@@ -1,5 +1,7 @@
 // Round trips, with client and server in one thread. What runs on both RDMA and TCP is written once, for a Duplex.
 import { Buffer } from "node:buffer";
+import { once } from "node:events";
+import { type AddressInfo, createConnection, createServer } from "node:net";
 import process from "node:process";
 import type { Duplex } from "node:stream";
 import { connect, connectSocket, listen, listenSocket, type Socket } from "../../mod.ts";
@@ -114,7 +116,7 @@ export async function webStreams(): Promise<Loop> {
   return { run };
 }
 
-export function duplexEcho(client: Duplex, server: Duplex): Loop {
+function duplexEcho(client: Duplex, server: Duplex): Loop {
   const probe = new Probe();
   let finish: () => void;
   function send(): void {
@@ -134,6 +136,15 @@ export function duplexEcho(client: Duplex, server: Duplex): Loop {
         send();
       }),
   };
+}
+
+export async function tcpStreams(): Promise<Loop> {
+  const host = "127.0.0.1";
+  const listener = createServer({ noDelay: true });
+  await once(listener.listen(0, host), "listening");
+  const client = createConnection({ host, port: (listener.address() as AddressInfo).port, noDelay: true });
+  const [[server]] = await Promise.all([once(listener, "connection"), once(client, "connect")]);
+  return duplexEcho(client, server);
 }
 
 export async function nodeStreams(): Promise<Loop> {

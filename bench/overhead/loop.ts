@@ -6,14 +6,22 @@ import type { Device } from "../../mod.ts";
 export const MESSAGE = 64;
 export const SLOTS = 128;
 
+/** What one run came to, for each request. */
+export interface Figures {
+  /** In the test's unit. */
+  value: number;
+  /** The nanoseconds for which the server's process ran. */
+  serverCpu?: number;
+}
+
 /** One side of a test, set up. It lasts as long as its process, which measures nothing else. */
 export interface Loop {
   /** Makes that many requests. A result keeps the compiler from dropping the reads. */
-  run(requests: number): unknown;
+  run?(requests: number): unknown;
+  /** In place of `run`, for a loop that measures itself. */
+  measure?(): Promise<Figures>;
   /** Throws unless the last run moved the right bytes. It is not timed. A loop may check as it goes instead. */
-  verify?(): void;
-  /** For a loop that times itself: the nanoseconds of one request of the last run. */
-  nanoseconds?(): number;
+  verify?(): void | Promise<void>;
 }
 
 /** Sets a side up. */
@@ -36,4 +44,15 @@ export function verifier(source: Uint8Array, target: Uint8Array): () => void {
     if (Buffer.compare(source, target) !== 0) throw wrongBytes();
     refill(source);
   };
+}
+
+/** How many different bodies there are. The bytes that `refill` writes repeat after so many. */
+export const BODIES = 251;
+
+/** Bodies of one size, by their last byte. They are views of one buffer, and no two agree in any byte. */
+export function makeBodies(size: number): Uint8Array[] {
+  const bytes = new Uint8Array(size + BODIES);
+  refill(bytes);
+  const views = Array.from({ length: BODIES }, (_, offset) => bytes.subarray(offset, offset + size));
+  return views.sort((a, b) => a[size - 1] - b[size - 1]);
 }

@@ -1,17 +1,22 @@
 // The library's own cost, against C or TCP in the same process, on a device that needs no hardware.
 import { runtime } from "../../ffi/runtime/current.ts";
 import type { Report, Result } from "../result.ts";
-import { CASES, type Provider } from "./cases.ts";
+import { SettingsError } from "../job.ts";
+import { median } from "../statistics.ts";
+import { findCase, fixedTests, listTests, type Provider, PROVIDERS } from "./cases.ts";
 import type { Order } from "./child.ts";
-import { beside, type Launcher, openLauncher, scriptCommand } from "./processes.ts";
+import type { Figures } from "./loop.ts";
+import { type Launcher, openLauncher, scriptCommand } from "./processes.ts";
+import { WORKLOADS } from "./workloads/mod.ts";
 
 export { type Provider, PROVIDERS } from "./cases.ts";
+export { PARAMETERS } from "./shape.ts";
 
 /** Options of {@link runOverhead}. */
 export interface OverheadOptions {
-  /** The default is all of the provider's {@link OVERHEAD_TESTS}. */
+  /** Their names, among which `"all"` stands for more than the default. */
   tests?: readonly string[];
-  /** The processes for each test, of which the best counts for us and for the baseline alike. The default is 7. */
+  /** The processes for each test, of which the best counts for us and for the baseline alike. The default is 3. */
   processes?: number;
   /** Keeps a second null device busy between the timed calls, as on a host with two makes of card. */
   twoProviders?: boolean;
@@ -21,14 +26,11 @@ export interface OverheadOptions {
   onProgress?(test: string, process: number, processes: number): void;
 }
 
-/** The names of each provider's tests. */
+/** The names of each provider's tests, without parameters. */
 export const OVERHEAD_TESTS: Record<Provider, readonly string[]> = {
-  null: [...Object.keys(CASES.null), "start-up"],
-  mlx5: Object.keys(CASES.mlx5),
+  null: fixedTests("null"),
+  mlx5: [...fixedTests("mlx5"), ...Object.keys(WORKLOADS)],
 };
-
-/** Debian installs pyverbs for its own Python, which need not be the first on the PATH. */
-const PYTHONS = ["python3", "/usr/bin/python3"];
 
 /** A report that has no results yet. */
 export function overheadReport(provider: Provider): Report {
@@ -46,33 +48,63 @@ export function overheadReport(provider: Provider): Report {
   };
 }
 
-async function findPyverbs(launcher: Launcher): Promise<string[] | undefined> {
-  for (const python of PYTHONS) {
-    const found = await launcher.run([python, "-c", "import pyverbs.qp"]).then(() => true, () => false);
-    if (found) return [python, beside("./single.py"), "mlx5_0"];
+function checkTest(provider: Provider, test: string): void {
+  try {
+    if (OVERHEAD_TESTS[provider].includes(test) || findCase(provider, test) !== undefined) return;
+  } catch (cause) {
+    throw new SettingsError(`${test}: ${(cause as Error).message}`, { cause });
   }
-  return undefined;
+  const other = PROVIDERS.find((name) =>
+    name !== provider && OVERHEAD_TESTS[name].includes(test.split(":")[0])
+  );
+  throw new SettingsError(
+    other === undefined
+      ? `--overhead has no test "${test}". Choose from ${OVERHEAD_TESTS[provider].join(", ")}`
+      : `The test "${test}" needs --provider ${other}`,
+  );
 }
 
 async function measure(launcher: Launcher, order: Order, options: OverheadOptions): Promise<Result> {
   const { provider, test } = order;
-  const { processes = 7, onProgress } = options;
-  const command = [...scriptCommand(test === "start-up" ? test : "child"), JSON.stringify(order)];
-  const python = provider === "mlx5" && test === "single" ? await findPyverbs(launcher) : undefined;
-  let value = Infinity;
-  let baseline = Infinity;
-  let pyverbs = Infinity;
-  for (let done = 0; done < processes; done++) {
-    onProgress?.(test, done + 1, processes);
-    const times: { value: number; baseline: number } = JSON.parse(await launcher.run(command));
-    value = Math.min(value, times.value);
-    baseline = Math.min(baseline, times.baseline);
-    if (python !== undefined) pyverbs = Math.min(pyverbs, Number(await launcher.run(python)));
+  const { processes = 3, onProgress } = options;
+  const row = findCase(provider, test);
+  const command = [...scriptCommand(row === undefined ? test : "child"), JSON.stringify(order)];
+  const runs: Figures[][] = [];
+  const others: Record<string, number> = {};
+  let note: string | undefined;
+  while (runs.length < processes) {
+    onProgress?.(test, runs.length + 1, processes);
+    runs.push(JSON.parse(await launcher.run(command)));
+    for (const [name, peer] of Object.entries(row?.peers ?? {})) {
+      const time = await peer(launcher, order.turns).catch((error: Error) => {
+        options.signal?.throwIfAborted();
+        note = `${name} gave no figure: ${error.message}`;
+      });
+      if (time !== undefined) others[name] = Math.min(time, others[name] ?? time);
+    }
   }
+  function compare(field: keyof Figures): { value: number; baseline: number } {
+    const [value, baseline] = [0, 1].map((side) => {
+      const values = runs.map((sides) => sides[side][field] as number);
+      return row?.typical ? median(values) : Math.min(...values);
+    });
+    return { value, baseline };
+  }
+  const { value, baseline } = compare("value");
   const figures = { value, baseline, ratio: value / baseline, added: value - baseline };
-  if (test === "start-up") return { test, size: 0, unit: "ms", ...figures, against: "bare start" };
-  const { size, baseline: { name }, reference } = CASES[provider][test];
-  return { test, size, unit: "ns", ...figures, against: name, reference, pyverbs: python && pyverbs };
+  if (row === undefined) return { test, size: 0, unit: "ms", ...figures, against: "bare start" };
+  return {
+    test,
+    size: row.size,
+    unit: row.unit ?? "ns",
+    ...figures,
+    against: row.baseline.name,
+    reference: row.reference,
+    serverCpu: runs[0][0].serverCpu === undefined ? undefined : compare("serverCpu"),
+    others: row.peers && others,
+    pyverbs: others.pyverbs,
+    note,
+  };
 }
 
 /** Runs the tests one by one. A failure names its test. */
@@ -80,9 +112,15 @@ export async function* runOverhead(
   provider: Provider,
   options: OverheadOptions = {},
 ): AsyncGenerator<Result> {
-  const { tests = OVERHEAD_TESTS[provider], twoProviders, turns, signal } = options;
+  const { twoProviders, turns = 8, signal } = options;
+  const tests = options.tests?.flatMap((name) => name === "all" ? listTests(provider, true) : name) ??
+    listTests(provider, false);
+  for (const test of tests) checkTest(provider, test);
+  if (twoProviders && provider !== "null") {
+    throw new SettingsError("--two-providers runs only on the null device");
+  }
   await using launcher = await openLauncher(provider, signal);
-  for (const test of tests) {
+  for (const test of new Set(tests)) {
     yield await measure(launcher, { provider, test, twoProviders, turns }, options).catch((cause: Error) => {
       signal?.throwIfAborted();
       throw new Error(`${test} failed: ${cause.message}`, { cause });

@@ -3,8 +3,8 @@ import { element, MARGIN, text } from "../../tools/common/svg.ts";
 import { OURS, page } from "../plot.ts";
 import type { Report } from "../result.ts";
 
-const WIDTH = 748;
-const LEFT = 310;
+const WIDTH = 858;
+const LEFT = 420;
 const RIGHT = WIDTH - 50;
 const TOP = 84;
 const ROW = 20;
@@ -34,7 +34,7 @@ export function plotRatios(report: Report): string {
     const bar = { x: Math.min(end, x(0)), y: y + 4, width: Math.abs(end - x(0)), height: ROW - 8 };
     return [
       text(test, { x: MARGIN, y: y + 14 }),
-      text(against, { x: LEFT - 140, y: y + 14, fill: "#444" }),
+      text(against, { x: LEFT - 150, y: y + 14, fill: "#444" }),
       element("rect", { ...bar, fill: OURS.colour }),
       text((ratio as number).toFixed(2), {
         "x": end + (slower ? 5 : -5),
@@ -45,10 +45,10 @@ export function plotRatios(report: Report): string {
   });
   return page(report, { width: WIDTH, height: bottom + 46 }, [
     text("test", { "x": MARGIN, "y": TOP - 6, "font-weight": "bold" }),
-    text("against", { "x": LEFT - 140, "y": TOP - 6, "font-weight": "bold" }),
+    text("against", { "x": LEFT - 150, "y": TOP - 6, "font-weight": "bold" }),
     ...grid,
     ...bars,
-    text("our time over the baseline's: lower is better", {
+    text("our figure over the baseline's: lower is better", {
       x: (LEFT + RIGHT) / 2,
       y: bottom + 34,
       ...centred,

@@ -16,10 +16,14 @@ const TIME_LIMIT_MS = 300_000;
 /** Without the last three, Deno does not find the npm packages of a global install. */
 const DENO_ARGUMENTS = ["run", "--allow-all", "--no-config", "--no-lock", "--node-modules-dir=manual"];
 
+const SHARED = ["-shared", "-fPIC"];
+
 /** Runs programs that see one provider's device. */
 export interface Launcher extends AsyncDisposable {
+  /** The path of c/processes.c, compiled. */
+  echoProgram: string;
   /** Gives the program's standard output. */
-  run(command: string[]): Promise<string>;
+  run(command: string[], stop?: AbortSignal): Promise<string>;
 }
 
 /** The path of a file of this folder. */
@@ -40,7 +44,7 @@ function summarize(stderr: string): string {
 
 async function compile(output: string, args: string[], signal?: AbortSignal): Promise<void> {
   try {
-    await capture("cc", ["-O2", "-shared", "-fPIC", "-o", output, ...args], { signal });
+    await capture("cc", ["-O2", "-o", output, ...args], { signal });
   } catch (cause) {
     signal?.throwIfAborted();
     throw new Error(
@@ -52,7 +56,7 @@ async function compile(output: string, args: string[], signal?: AbortSignal): Pr
 
 /** Compiles it into `folder`, as libibverbs. */
 export function buildNullDevice(folder: string, signal?: AbortSignal): Promise<void> {
-  return compile(join(folder, "libibverbs.so.1"), [beside("./c/null-device.c")], signal);
+  return compile(join(folder, "libibverbs.so.1"), [...SHARED, beside("./c/null-device.c")], signal);
 }
 
 /** Builds what the provider needs. */
@@ -67,15 +71,19 @@ export async function openLauncher(provider: Provider, signal?: AbortSignal): Pr
   else Object.assign(env, stack.use(await simulatedCard({ signal, preload: env.LD_PRELOAD })).env);
   env.LD_LIBRARY_PATH = [folder, env.LD_LIBRARY_PATH].filter(Boolean).join(":");
   const sources = [beside("./c/loops.c"), beside("./c/messages.c")];
-  await compile(
-    join(folder, BASELINES),
-    [...sources, "-pthread", `-L${folder}`, "-l:libibverbs.so.1"],
-    signal,
-  );
+  const libraries = ["-pthread", `-L${folder}`, "-l:libibverbs.so.1"];
+  const echoProgram = join(folder, "echo");
+  await Promise.all([
+    compile(join(folder, BASELINES), [...SHARED, ...sources, ...libraries], signal),
+    provider === "mlx5" && compile(echoProgram, [beside("./c/processes.c"), ...libraries], signal),
+  ]);
   const owned = stack.move();
   return {
-    run: ([program, ...args]) =>
-      capture(program, args, { env, signal, summarize, timeout: TIME_LIMIT_MS }).then(String),
+    echoProgram,
+    async run([program, ...args], stop): Promise<string> {
+      const either = AbortSignal.any([signal ?? [], stop ?? []].flat());
+      return String(await capture(program, args, { env, signal: either, summarize, timeout: TIME_LIMIT_MS }));
+    },
     [Symbol.asyncDispose]: () => owned.disposeAsync(),
   };
 }

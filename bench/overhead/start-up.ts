@@ -3,6 +3,6 @@
 const baseline = performance.now();
 const { openDevice } = await import("../../mod.ts");
 openDevice().close();
-console.log(JSON.stringify({ baseline, value: performance.now() }));
+console.log(JSON.stringify([{ value: performance.now() }, { value: baseline }]));
 
 export {};

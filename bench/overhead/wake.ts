@@ -5,7 +5,7 @@
 import { Connection, type Device } from "../../mod.ts";
 import { median } from "../statistics.ts";
 import { baselines, End } from "./c.ts";
-import { type Loop, MESSAGE, wrongBytes } from "./loop.ts";
+import { type Figures, type Loop, MESSAGE, wrongBytes } from "./loop.ts";
 
 const clock = baselines.bind("wake_clock", [], "u64");
 const startWaker = baselines.bind("waker_start", ["pointer"], "pointer");
@@ -14,13 +14,13 @@ const receiveInC = baselines.bind("wake_receive", ["pointer", "pointer", "u32"],
 
 /** The figure of a run is its median, since the quickest of many wake-ups is a matter of luck. */
 function medianOf(wakeOnce: (number: number) => number | Promise<number>): Loop {
-  let delays: number[] = [];
   let count = 0;
   return {
-    async run(requests): Promise<void> {
-      for (delays = []; delays.length < requests;) delays.push(await wakeOnce(count++));
+    async measure(): Promise<Figures> {
+      const delays: number[] = [];
+      while (delays.length < 101) delays.push(await wakeOnce(count++));
+      return { value: median(delays) };
     },
-    nanoseconds: () => median(delays),
   };
 }
 

@@ -285,14 +285,15 @@ test("the table of --overhead has the added time, pyverbs, and a form over the p
     row("single", 60, 50, { pyverbs: 1000 }),
     row("promise-sliced", 500, 50, { reference: "promise-1" }),
     row("promise-1", 200, 50),
-    row("http", 1000, 4000),
+    row("http", 1000, 4000, { serverCpu: { value: 30_000, baseline: 15_000 } }),
   ], false)).replace(/ +/g, " ").split("\n");
-  assert.deepEqual(lines.slice(3, 8), [
+  assert.deepEqual(lines.slice(3, 9), [
     "single 60.0 ns C 50.0 ns 1.20 +10.0 ns",
-    " in pyverbs 1000 ns C 50.0 ns 20.00 +950 ns",
+    " 60.0 ns pyverbs 1000 ns 0.06 -940 ns",
     "promise-sliced 500 ns C 50.0 ns 10.00 +450 ns 2.50 x promise-1",
     "promise-1 200 ns C 50.0 ns 4.00 +150 ns",
     "http 1000 ns C 4000 ns 0.25 -3000 ns",
+    " server's CPU 30.0 us C 15.0 us 2.00 +15.0 us",
   ]);
 });
 
@@ -327,6 +328,8 @@ test("a bad command line is one line and exit code 2, with no device needed", as
       ["--listen --size 64", /--listen does not take --size/],
       ["--overhead --test send-lat", /--overhead has no test/],
       ["--overhead --test echo", /"echo" needs --provider mlx5/],
+      ["--overhead --provider mlx5 -t net:gap=1", /no parameter "gap=1"/],
+      ["--overhead --provider mlx5 -t net:clients=99999", /above the limit/],
       ["--overhead --provider rxe", /null, mlx5/],
       ["--overhead --provider mlx5 --two-providers", /only on the null device/],
       ["--provider mlx5", /--provider needs --overhead/],

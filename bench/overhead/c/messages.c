@@ -60,9 +60,17 @@ struct rig *end_open(const char *device) {
 
 uint32_t end_number(struct rig *end) { return end->qp->qp_num; }
 
+/* The server's part in one round of echo. */
+static inline void echo_answer(struct rig *server) {
+  int slot = await_message(server);
+  post_send(server, server->memory + slot * MESSAGE);
+  post_receive(server, slot);
+}
+
 /*
  * echo: the client sends a numbered message, the server sends it back from its receive buffer, and each gives its
- * buffer back. The client checks the number of every reply, and every byte of the last.
+ * buffer back. The client checks the number of every reply, and every byte of the last. A server in another
+ * process is NULL.
  */
 void echo_run(struct rig *client, struct rig *server, int rounds) {
   static uint8_t message[MESSAGE];
@@ -70,15 +78,24 @@ void echo_run(struct rig *client, struct rig *server, int rounds) {
   for (int round = 0; round < rounds; round++) {
     message[MESSAGE - 1] = round;
     post_send(client, message);
-    int slot = await_message(server);
-    post_send(server, server->memory + slot * MESSAGE);
-    post_receive(server, slot);
-    slot = await_message(client);
+    if (server) echo_answer(server);
+    int slot = await_message(client);
     const uint8_t *reply = client->memory + slot * MESSAGE;
     REQUIRE(reply[MESSAGE - 1] == message[MESSAGE - 1]);
     REQUIRE(round < rounds - 1 || !memcmp(reply, message, MESSAGE));
     post_receive(client, slot);
   }
+}
+
+static void *spin(void *unused) {
+  for (;;) {}
+  return unused;
+}
+
+/* Sees to it that this many threads do nothing but spin, for as long as the process lasts. */
+void keep_cores_busy(int cores) {
+  static int started;
+  for (pthread_t thread; started < cores; started++) REQUIRE(!pthread_create(&thread, NULL, spin, NULL));
 }
 
 /* The clock of wake, in nanoseconds. */
