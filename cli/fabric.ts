@@ -45,7 +45,7 @@ async function report(survey: Survey, options: Options): Promise<void> {
 }
 
 async function run(options: Options): Promise<void> {
-  const { rank, size, firstHost } = findPlace(options, process.env, note);
+  const { rank, size, firstHost } = findPlace(options, process.env, { warn: note });
   const { count = 500, duration = 100, timeout = 60_000 } = options;
   const port = firstHost?.port ?? options.port ?? DEFAULT_PORT;
   if (port === 0) throw new UsageError("The ranks must agree on a port, so it cannot be 0");

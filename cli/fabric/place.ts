@@ -1,7 +1,7 @@
 // Which rank this process is, of how many, and where rank 0 runs: from the options, or else from the launcher.
-import { networkInterfaces } from "node:os";
+import { hostname, networkInterfaces } from "node:os";
 import { LIMITS } from "../../tools/fabric/format.ts";
-import { readLaunch, type Setting } from "../../tools/fabric/launcher.ts";
+import { type OwnHost, readLaunch, type Setting } from "../../tools/fabric/launcher.ts";
 import { type Address, integerBetween, parseAddress, UsageError } from "../options.ts";
 
 /** A process's place in the job. Rank 0 need not be told where it runs. */
@@ -27,15 +27,16 @@ function parseSetting<T>(setting: Setting | undefined, parse: (text: string) => 
   }
 }
 
-function isOwnAddress(hostname: string): boolean {
-  return Object.values(networkInterfaces()).flat().some((entry) => entry?.address === hostname);
+function ownHost(): OwnHost {
+  const addresses = Object.values(networkInterfaces()).flat().flatMap((entry) => entry?.address ?? []);
+  return { name: hostname(), addresses };
 }
 
 /** Fills in what the options leave out, and tells `warn` where they contradict the launcher. */
 export function findPlace(
   given: Partial<Place>,
   variables: Record<string, string | undefined>,
-  warn: (message: string) => void,
+  { warn, own = ownHost() }: { warn(message: string): void; own?: OwnHost },
 ): Place {
   const launch = readLaunch(variables);
   const rank = given.rank ?? parseSetting(launch.rank, parseRank);
@@ -53,9 +54,14 @@ export function findPlace(
     warn(`--${name}${meaning} is ${value} and overrides the launcher's ${setting.name} of ${setting.text}`);
   }
   if (rank >= size) throw new UsageError(`Ranks count from 0, so a job of ${size} has no rank ${rank}`);
-  const isGuess = launch.guessed && given.firstHost === undefined;
-  if (firstHost === undefined ? rank > 0 : rank === 0 && isGuess && !isOwnAddress(firstHost.hostname)) {
+  if (firstHost === undefined && rank > 0) {
     throw new UsageError(`Nothing gives the host of rank 0. ${launch.advice}`);
+  }
+  // Waiting would end in healthy ranks being named as missing.
+  if (rank === 0 && (given.firstHost ?? given.rank) === undefined && launch.isFirstHost?.(own) === false) {
+    throw new UsageError(
+      `The other ranks would not find rank 0, which runs on ${own.name}. ${launch.advice}`,
+    );
   }
   return { rank, size, firstHost };
 }

@@ -38,6 +38,11 @@ export const fabricSteps: Record<string, Step> = {
     packages: ["openmpi-bin"],
     tests: ["tests/platforms/openmpi.mlx5.test.ts"],
   },
+  mpich: {
+    about: "rdmakit fabric under MPICH's mpirun, on the simulated card",
+    packages: ["mpich"],
+    tests: ["tests/platforms/mpich.mlx5.test.ts"],
+  },
   slurm: {
     about: "rdmakit fabric under Slurm's srun, on three Soft-RoCE hosts",
     packages: ["libhwloc15", "libnuma1"],
