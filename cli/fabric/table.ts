@@ -57,8 +57,8 @@ export function verdict({ complete }: Survey, { length }: readonly Suspect[]): s
 
 function evidence(result: RankResult | undefined, { kind }: Suspect): string[] {
   const counters = risenCounters(result);
-  const lacksCard = kind === "broken" || kind === "no-card";
-  const findings = (lacksCard && result?.hello.findings || []).filter(({ id }) =>
+  const showsDoctor = kind === "broken" || kind === "no-card" || kind === "unreachable";
+  const findings = (showsDoctor && result?.hello.findings || []).filter(({ id }) =>
     id !== "transfer-not-tried"
   );
   return [

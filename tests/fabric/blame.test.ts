@@ -183,3 +183,20 @@ test("cards are matched by subnet, or else by name, or else in order", () => {
 test("a check that would not fit in memory is refused before it starts", async () => {
   await assert.rejects(surveyMadeUp({ size: 4200 }), /limit is 16777216. Sample them with --rounds/);
 });
+
+test("cards of one network share a rail, however each host numbers them and whichever network is routed", () => {
+  const host = fc.shuffledSubarray(["storage", "compute"], { minLength: 2 });
+  fc.assert(
+    fc.property(fc.array(host, { minLength: 2 }), fc.integer({ min: 1, max: 4 }), (hosts, rack) => {
+      const cards = hosts.map((networks, rank) =>
+        networks.map((network, i) => ({
+          ...madeUpCard(i),
+          subnet: network === "storage" ? "10.0.0.0" : `10.1.${Math.floor(rank / rack)}.0`,
+        }))
+      );
+      const rails = findRails(cards).map((rail) => [...rail.cards].map(([rank, i]) => hosts[rank][i]));
+      assert.deepEqual(rails.sort(), [hosts.map(() => "compute"), hosts.map(() => "storage")]);
+    }),
+    { seed: 26 },
+  );
+});

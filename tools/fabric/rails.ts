@@ -19,31 +19,41 @@ export function mostCommon<T>(values: readonly T[]): T {
   return [...Map.groupBy(values, (value) => value).values()].sort((a, b) => b.length - a.length)[0][0];
 }
 
-function groupCards(hosts: readonly (readonly Card[])[], keyOf: (card: Card) => string): Rail["cards"][] {
-  const rails = new Map<string, Rail["cards"]>();
-  hosts.forEach((cards, rank) => {
-    const keys = cards.map(keyOf);
-    keys.forEach((key, index) => {
-      const numbered = `${keys.slice(0, index).filter((other) => other === key).length} ${key}`;
-      rails.set(numbered, (rails.get(numbered) ?? new Map()).set(rank, index));
-    });
+/** Some cards, by rank. */
+type Group = Map<number, Card>;
+
+/** Joins the groups that have one key, as far as no host is then in one twice. The larger ones choose first. */
+function join(groups: Group[], keyOf: (card: Card) => unknown): Group[] {
+  const alike = Map.groupBy(groups, (group) => mostCommon([...group.values()].map(keyOf)));
+  return [...alike.values()].flatMap((candidates) => {
+    const joined: Group[] = [];
+    for (const group of candidates.sort((a, b) => b.size - a.size)) {
+      const home = joined.find((other) => !group.keys().some((rank) => other.has(rank)));
+      if (home === undefined) joined.push(group);
+      else group.forEach((card, rank) => home.set(rank, card));
+    }
+    return joined;
   });
-  return [...rails.values()];
 }
 
 /**
- * Matches the hosts' cards by subnet, by name or by their order, whichever joins the most. Subnets come first since
- * names can be swapped, but a routed fabric has a subnet for each host, and a mixed one has several names.
+ * Matches the hosts' cards by subnet, then by name, and then by their order. Subnets come first since hosts number
+ * their cards differently, but a routed network has one for each host or rack, and cards of one host may share one.
  */
 export function findRails(hosts: readonly (readonly Card[])[]): Rail[] {
-  const joined = (rails: Rail["cards"][]): number => rails.reduce((sum, { size }) => sum + size ** 2, 0);
-  const bySubnet = (card: Card): string => card.subnet ?? cardName(card);
-  const subnetsTell = hosts.every((cards) => new Set(cards.map(bySubnet)).size === cards.length);
-  const [best] = [...subnetsTell ? [bySubnet] : [], cardName, () => ""]
-    .map((keyOf) => groupCards(hosts, keyOf)).sort((a, b) => joined(b) - joined(a));
-  const rails = best.map((cards) => ({
-    name: mostCommon([...cards].map(([rank, index]) => cardName(hosts[rank][index]))),
-    cards,
-  }));
+  const keys: ((card: Card) => unknown)[] = [
+    (card) => `${card.subnet} ${cardName(card)}`,
+    (card) => card.subnet ?? cardName(card),
+    cardName,
+    () => "",
+  ];
+  const singles = hosts.flatMap((cards, rank) => cards.map((card): Group => new Map([[rank, card]])));
+  const rails = keys.reduce(join, singles).map((group): Rail => {
+    const members = [...group].sort(([a], [b]) => a - b);
+    return {
+      name: mostCommon(members.map(([, card]) => cardName(card))),
+      cards: new Map(members.map(([rank, card]) => [rank, hosts[rank].indexOf(card)])),
+    };
+  });
   return rails.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
 }
