@@ -1,10 +1,17 @@
+import { existsSync } from "node:fs";
 import { extname } from "node:path";
 import { Worker } from "node:worker_threads";
 import type { Calls } from "./worker.ts";
 
+/** A command that has been compiled into one file has no script beside it, and then becomes the Worker itself. */
+function startWorker(): Worker {
+  const script = new URL(`./worker${extname(import.meta.url)}`, import.meta.url);
+  return existsSync(script) ? new Worker(script) : new Worker(new URL(import.meta.url), { argv: ["bench"] });
+}
+
 /** The main thread's handle on a Worker. */
 export class Thread {
-  readonly #worker = new Worker(new URL(`./worker${extname(import.meta.url)}`, import.meta.url));
+  readonly #worker = startWorker();
   readonly #pending: PromiseWithResolvers<unknown>[] = [];
   #failure: Error | undefined;
 

@@ -38,13 +38,14 @@ export interface BenchFlags
   twoProviders?: boolean;
   perftest?: boolean;
   timeout?: number;
+  reportGbits?: boolean;
 }
 
 const CARD = "--device --ib-port --gid-index --bind";
 
 /** The catalogue says which tests take which of these. */
 const TEST = "--test --size --sweep --transport --count --warm-up --depth --list --inline --signal-every " +
-  `--queue-pairs --events --cm --tos --json --plot --port ${CARD}`;
+  `--queue-pairs --events --cm --tos --json --plot --report-gbits --port ${CARD}`;
 
 const NEEDS_COUNT = "both ends must know the number of operations. Give --count";
 const NOT_WITH_PERFTEST = {
@@ -149,6 +150,10 @@ export function addBenchOptions(command: Command): void {
     new Option("-R, --cm", "connect through the connection manager, as iWARP always does"),
     new Option("--verify", "check every byte that arrives"),
     new Option("--compare", "run perftest or rstream in turn with each run, and report the ratio"),
+    new Option(
+      "--report-gbits",
+      "print Gbit/s and not MiB/s; with --perftest, give it at both ends or neither",
+    ),
     new Option("--plot <file>", "draw the results as SVG: against size, or with --overhead the ratios"),
     new Option("--listen", `serve clients on TCP port ${DEFAULT_PORT}; they choose the settings`),
     new Option("--once", "with --listen: exit after the first client"),

@@ -6,9 +6,10 @@ function isOverhead({ results }: Report): boolean {
   return results.some(({ against }) => against !== undefined);
 }
 
-/** Three digits or more, without an exponent. */
+/** Three digits or more, without an exponent. A value for Gbit/s is given in MiB/s. */
 export function figure(value: number, unit: string): string {
   if (unit === "ns" && Math.abs(value) >= 10_000) return figure(value / 1000, "us");
+  if (unit === "Gbit/s") value *= 2 ** 20 / 125e6;
   const size = Math.abs(value);
   const decimals = size >= 100 ? 0 : size >= 10 ? 1 : size >= 1 ? 2 : size >= 0.1 ? 3 : 4;
   return `${value.toFixed(decimals)} ${unit}`;
@@ -47,15 +48,16 @@ function latencyRows(results: Result[]): string[][] {
   ];
 }
 
-function otherRows(results: Result[]): string[][] {
+function otherRows(results: Result[], gbits: boolean): string[][] {
   return [
     ["test", "size", "rdmakit", "messages", "C", "ratio", "spread"],
     ...results.flatMap((result) => {
       const { value, unit, size, listed, settings } = result;
       const rate = unit === "MiB/s" ? figure(value * 2 ** 20 / size, "op/s") : "";
-      const row = [...label(result), figure(value, unit), rate, ...comparison(result, unit)];
+      const shown = gbits && unit === "MiB/s" ? "Gbit/s" : unit;
+      const row = [...label(result), figure(value, shown), rate, ...comparison(result, shown)];
       if (listed === undefined) return [row];
-      return [row, [`  C with -l ${settings?.depth}`, "", "", "", ...comparison(listed, unit)]];
+      return [row, [`  C with -l ${settings?.depth}`, "", "", "", ...comparison(listed, shown)]];
     }),
   ];
 }
@@ -119,11 +121,11 @@ function notes(report: Report): string {
 }
 
 /** A heading, a table for latencies, one for the rest, and notes. */
-export function formatReport(report: Report): string {
+export function formatReport(report: Report, gbits = false): string {
   const { results } = report;
   const tables = isOverhead(report) ? [overheadRows(results)] : [
     latencyRows(results.filter(({ latency }) => latency !== undefined)),
-    otherRows(results.filter(({ latency }) => latency === undefined)),
+    otherRows(results.filter(({ latency }) => latency === undefined), gbits),
   ];
   return [
     `${describeReport(report)}${report.simulated ? " (simulated)" : report.emulated ? " (emulated)" : ""}\n`,

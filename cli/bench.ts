@@ -1,6 +1,7 @@
 // rdmakit bench: latency and bandwidth, beside the C tools if asked.
 import { writeFileSync } from "node:fs";
 import process from "node:process";
+import { isMainThread } from "node:worker_threads";
 import type { Command } from "commander";
 import {
   ANY_CARD,
@@ -49,7 +50,7 @@ async function collect(
     // A server of perftest's may end well with no figure, and a script still gets its JSON.
     if (options.json && (report.results.length > 0 || report.error === undefined)) printJson(report);
     if (report.results.length > 0) {
-      if (!options.json) process.stdout.write(formatReport(report));
+      if (!options.json) process.stdout.write(formatReport(report, options.reportGbits));
       if (options.plot !== undefined) {
         writeFileSync(options.plot, (options.overhead ? plotRatios : plot)(report));
       }
@@ -143,6 +144,8 @@ async function perftest(host: Address | undefined, flags: BenchFlags): Promise<v
 }
 
 async function bench(host: Address | undefined, options: BenchFlags): Promise<void> {
+  // bench/thread.ts starts the command itself where it is one file.
+  if (!isMainThread) return void await import("../bench/worker.ts");
   checkHost(host);
   if (options.plot !== undefined) checkPlotFile(options.plot);
   try {

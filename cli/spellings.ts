@@ -124,10 +124,10 @@ export const SPELLINGS: Record<string, Spellings> = {
       "--cm": "--rdma-cm",
       "--tos": "-T",
       "--verify": "--chk",
+      "--report-gbits": "--report-gbit --report-gb",
     },
     needless: "-F --cpu-freq -N --nopeak --perform-warm-up",
     advice: {
-      "--report-gbits": "Bandwidth is in MiB/s, of which 119.2 make 1 Gbit/s. --json has the exact figures",
       "-b --bidirectional --report-both --reversed":
         "A test runs one way. Swap the host and --listen for the other",
       "-m --mtu": 'The MTU is the lower of the two ports\'. "rdmakit devices" shows it',

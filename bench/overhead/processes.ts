@@ -1,4 +1,5 @@
 // Gives the processes of `--overhead` their device and their C baselines.
+import { existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { extname, join } from "node:path";
@@ -61,6 +62,9 @@ export function buildNullDevice(folder: string, signal?: AbortSignal): Promise<v
 
 /** Builds what the provider needs. */
 export async function openLauncher(provider: Provider, signal?: AbortSignal): Promise<Launcher> {
+  if (!existsSync(beside("./c"))) {
+    throw new Error("--overhead needs C files that a compiled executable lacks. Run it from the package");
+  }
   await using stack = new AsyncDisposableStack();
   const folder = await mkdtemp(join(tmpdir(), "rdmakit-overhead-"));
   stack.defer(() => rm(folder, { recursive: true, force: true }));

@@ -42,6 +42,8 @@ export interface Outcome {
   count: number;
   /** Messages in a second, or 0 if the client has no figure. */
   rate: number;
+  /** Whether the server has `--report_gbits`. It prints the number as it comes, under its own unit. */
+  gbits?: boolean;
 }
 
 /** The numbers that a key begins with, and their hexadecimal digits. */
@@ -179,13 +181,13 @@ export function decodeKey(bytes: Uint8Array, form: KeyForm): Key {
   };
 }
 
-/** The five fields of a report: size, count, peak and mean MiB/s, and millions of messages in a second. */
-export function encodeOutcome({ size, count, rate }: Outcome): Uint8Array[] {
+/** The five fields of a report: size, count, peak and mean MiB/s or Gbit/s, and millions of messages in a second. */
+export function encodeOutcome({ size, count, rate, gbits }: Outcome): Uint8Array[] {
   const fields = Array.from({ length: 5 }, () => Buffer.alloc(LENGTH.field));
   fields[0].writeBigUInt64BE(BigInt(size));
   fields[1].writeBigUInt64BE(BigInt(count));
   // The peak stays 0, as under perftest's --noPeak.
-  fields[3].writeDoubleBE(rate * size / 2 ** 20);
+  fields[3].writeDoubleBE(rate * size / (gbits ? 125e6 : 2 ** 20));
   fields[4].writeDoubleBE(rate / 1e6);
   return fields;
 }

@@ -20,6 +20,7 @@ export interface Plan {
   sweep: boolean;
   /** Whether this end only lends its memory. */
   passive: boolean;
+  gbits: boolean;
 }
 
 function refuse(reason: string): never {
@@ -27,7 +28,7 @@ function refuse(reason: string): never {
 }
 
 /** Throws a SettingsError for options that perftest cannot follow, or that would have no effect. */
-export function planRun(options: BenchOptions, role: Role, common: Common): Plan {
+export function planRun(options: BenchOptions & { reportGbits?: boolean }, role: Role, common: Common): Plan {
   const { tests = [], sizes = [] } = options;
   const [name] = tests;
   const sweep = String(sizes) === String(SWEEP);
@@ -54,7 +55,7 @@ export function planRun(options: BenchOptions, role: Role, common: Common): Plan
   if (count < LEAST_COUNT || count > most) {
     refuse(`With --perftest, the --count of ${name} must be from ${LEAST_COUNT} to ${most}`);
   }
-  return { test, jobs, count, sweep, passive };
+  return { test, jobs, count, sweep, passive, gbits: options.reportGbits ?? false };
 }
 
 /** What the other end has to know of this one. */
@@ -81,6 +82,7 @@ export function otherCommand(plan: Plan, options: BenchOptions, { port, host, gi
   if (job.cm) words.push("-R");
   else if (gid !== undefined) words.push(gid === "ipv6" ? "--ipv6" : "-x 0");
   if (job.tos !== 0) words.push(`--${job.cm ? "tos" : "tclass"}=${job.tos}`);
+  if (plan.gbits) words.push("--report_gbits");
   if (port !== PERFTEST_PORT) words.push("-p", port);
   return [...words, ...host === undefined ? [] : [host]].join(" ");
 }

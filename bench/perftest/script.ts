@@ -248,6 +248,7 @@ export class Script {
   }
 
   #outcomeOf({ size, value }: Result): Outcome {
-    return { size, count: this.#options.plan.count * this.#job.queuePairs, rate: value * 2 ** 20 / size };
+    const { count, gbits } = this.#options.plan;
+    return { size, count: count * this.#job.queuePairs, rate: value * 2 ** 20 / size, gbits };
   }
 }

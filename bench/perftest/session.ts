@@ -26,6 +26,8 @@ export interface PerftestOptions extends CardOptions, BenchOptions {
   /** On a server, 0 picks a free one. */
   port?: number;
   warmUp?: number;
+  /** Whether perftest prints Gbit/s. */
+  reportGbits?: boolean;
   /** How long the other end may give no sign of life. */
   timeout?: number;
   signal?: AbortSignal;

@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { test } from "node:test";
 import { openSession } from "../../bench/mod.ts";
 import { bytesMoved, startServer } from "../support/bench.ts";
+import { runtime } from "../support/environment.ts";
 import { scratchFolder } from "../support/package.ts";
-import { runCli } from "../support/process.ts";
+import { output, run, runCli, runtimePath } from "../support/process.ts";
 
 test("plain bench moves its bytes on the simulated card, and its JSON and plot say that it is one", async () => {
   const plot = join(scratchFolder(), "plot.svg");
@@ -44,4 +45,17 @@ test("a server with a secret serves only a client that knows it", async () => {
 
 test("a client's --bind must be an address of its card", async () => {
   await assert.rejects(openSession({ bind: "127.0.0.1" }), /is not an address of mlx5_0/);
+});
+
+const onBun = { skip: runtime !== "bun" && "only Bun compiles the command" };
+
+test("the command measures after it has been compiled into one executable", onBun, async () => {
+  const cwd = scratchFolder(), program = join(cwd, "rdmakit");
+  await output(runtimePath("bun"), ["build", "--compile", resolve("cli/main.ts"), "--outfile", program], {
+    cwd,
+  });
+  const args = "bench -t write-bw -w 2 --warm-up 0 -n 8 --verify --json".split(" ");
+  const { results: [result] } = JSON.parse(await output(program, args, { cwd }));
+  assert.equal(result.verifiedBytes, bytesMoved(result));
+  assert.match((await run(program, ["bench", "--overhead"], { cwd })).stderr, /compiled executable/);
 });

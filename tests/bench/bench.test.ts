@@ -259,6 +259,7 @@ test("the table gives every figure its unit, and says when it is emulated", () =
     lines.includes("send-lat 2 B 1.00 us 1.50 us 2.00 us 30.0 us 400 us 5000 us 1.20 us 1.25 1.10-1.30"),
   );
   assert.ok(lines.includes("write-bw 64 KiB 100 MiB/s 1600 op/s"));
+  assert.match(formatReport(reportOf(results, true), true), /64 KiB +0\.839 Gbit\/s +1600 op/);
   assert.match(lines[0], /\(emulated\)$/);
   assert.doesNotMatch(formatReport(reportOf(results, false)), /emulated/i);
 });

@@ -11,7 +11,7 @@ import { encodeVersion } from "../../bench/perftest/codec.ts";
 import { Exchange } from "../../bench/perftest/exchange.ts";
 import { startServer } from "../support/bench.ts";
 import { scratchFolder } from "../support/package.ts";
-import { meet, runOurs, SWEEP } from "../support/perftest.ts";
+import { agree, meet, runOurs, SWEEP } from "../support/perftest.ts";
 import { startCli, until } from "../support/process.ts";
 import { freePort, isListening, stock, succeeded } from "../support/stock_peers.ts";
 
@@ -32,6 +32,11 @@ test("the command prints what to run, and then perftest's figure as JSON and as 
   const perSecond = Number(/^ 4096 +9 .*\s([\d.]+)$/m.exec(output)![1]) * 1e6;
   assert.ok(Math.abs(results[0].value * 256 - perSecond) < 1, `${results[0].value}\n${output}`);
   assert.match(readFileSync(plot, "utf8"), /to perftest \d.*read-bw/s);
+});
+
+test("with --report-gbits, perftest's server prints the Gbit/s that our client moved", SLOW, async () => {
+  const [[size, , , gbits, millions]] = await agree("client", "write-bw", { reportGbits: true });
+  assert.ok(Math.abs(gbits - millions * size * 8 / 1000) < 0.01, `${gbits} at ${millions} million a second`);
 });
 
 test("a sweep of sends keeps its receives from one size to the next", SLOW, async () => {

@@ -103,7 +103,6 @@ test("what is ambiguous or foreign is refused with the cause", () => {
       ["ping -s 1,500k h", /1500 or 1\.5:/],
       ["bench -t 128", /--depth/],
       ["bench -l", /--listen/],
-      ["bench --report_gbits", /MiB\/s/],
       ["bench -c XRC", /rc, uc, ud/],
       ["bench 192.0.2.010", /leading zeros/],
       ["bench --json=false", /takes no value/],
