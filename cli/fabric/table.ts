@@ -55,17 +55,31 @@ export function verdict({ complete }: Survey, { length }: readonly Suspect[]): s
   return complete ? count : `${count} so far, but the check was interrupted`;
 }
 
+function describeFinding({ id, message, remedies }: RankResult["hello"]["findings"][number]): string[] {
+  return [`doctor: ${message} [${id}]`, ...remedies.map((remedy) => `  $ ${remedy}`)];
+}
+
+/** Which links fail under this fault is a matter of chance, so its hosts are named whoever the suspects are. */
+function sharedSubnets(survey: Survey): string[] {
+  const findings = survey.ranks.map((result) =>
+    result?.hello.findings.find(({ id }) => id === "shared-subnet")
+  );
+  const hosts = findings.flatMap((finding, rank) => finding ? nameRank(survey, rank) : []);
+  const first = findings.find(Boolean);
+  return first === undefined ? [] : [
+    `Cards share a subnet on ${some(hosts, MAX_COUNTERS)}, which can make their links fail:`,
+    ...describeFinding(first).map((line) => `  ${line}`),
+  ];
+}
+
 function evidence(result: RankResult | undefined, { kind }: Suspect): string[] {
   const counters = risenCounters(result);
   const showsDoctor = kind === "broken" || kind === "no-card" || kind === "unreachable";
   const findings = (showsDoctor && result?.hello.findings || []).filter(({ id }) =>
-    id !== "transfer-not-tried"
+    id !== "transfer-not-tried" && id !== "shared-subnet"
   );
   return [
-    ...findings.flatMap(({ id, message, remedies }) => [
-      `doctor: ${message} [${id}]`,
-      ...remedies.map((remedy) => `  $ ${remedy}`),
-    ]),
+    ...findings.flatMap(describeFinding),
     ...counters.length > 0 ? [`counters: ${some(counters, MAX_COUNTERS)}`] : [],
   ];
 }
@@ -99,6 +113,7 @@ export function formatReport(survey: Survey, suspects: readonly Suspect[]): stri
     ...others.length > 0
       ? [`Error counters rose or are saturated on ${some(others, MAX_COUNTERS)}. --json has them.`]
       : [],
+    ...sharedSubnets(survey),
     ...sharedHost(survey),
   ];
   return `${lines.join("\n")}\n`;

@@ -75,3 +75,17 @@ test("counters that rose or cannot rise are shown, and accuse nobody", async () 
   assert.match(table, /saturated on node0002 \(rank 2\)\./);
   assert.deepEqual([json.suspects.length, json.ranks[1].counters[0].after], [1, "1152921504606846979"]);
 });
+
+test("hosts whose cards share a subnet are named with the settings, even if no link has failed yet", async () => {
+  const findings = [{
+    id: "shared-subnet",
+    severity: "warning",
+    message: "ARP",
+    remedies: ["sysctl -w a=1"],
+  }];
+  const { survey, suspects } = await surveyMadeUp({ size: 3, hello: (rank) => rank === 2 && { findings } });
+  assert.match(
+    formatReport(survey, suspects),
+    /subnet on node0002 \(rank 2\),.*\n.*ARP.*\n +\$ sysctl -w a=1/,
+  );
+});
