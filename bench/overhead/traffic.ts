@@ -9,7 +9,7 @@ import { serve, type ServerProcess, type Service, startServer } from "./service.
 import { WORKLOADS } from "./workloads/mod.ts";
 import type { Client } from "./workloads/workload.ts";
 
-/** A run grows until it takes this long, so that collections and yields are in it. */
+/** A run takes about this long, so that collections and yields are in it. */
 const RUN_MS = 10;
 
 /** A run with gaps or a load takes this long, which is many of the scheduler's slices. */
@@ -111,16 +111,20 @@ export async function traffic(service: Service): Promise<Loop> {
   }
 
   const exchange = shape.atOnce ? atOnce : inTurn;
-  let rounds = shape.atOnce ? 4 : 1;
+  const leastRounds = shape.atOnce ? 4 : 1;
+  let rounds = leastRounds;
 
+  /** A short run does not count, since the quickest of many would be a matter of luck. */
   async function timeRun(): Promise<Figures> {
-    const start = performance.now();
-    await exchange(rounds);
-    const elapsed = performance.now() - start;
-    const value = elapsed * 1e6 / rounds / clients.length;
-    if (shape.loaded) rounds = Math.ceil(rounds * Math.min(4, LONG_RUN_MS / elapsed));
-    else if (elapsed < RUN_MS) rounds *= 2;
-    return { value };
+    const wanted = shape.loaded ? LONG_RUN_MS : RUN_MS;
+    while (true) {
+      const start = performance.now();
+      await exchange(rounds);
+      const elapsed = performance.now() - start;
+      const value = elapsed * 1e6 / rounds / clients.length;
+      rounds = Math.max(leastRounds, Math.ceil(rounds * Math.min(4, wanted / elapsed)));
+      if (elapsed >= wanted / 2) return { value };
+    }
   }
 
   let spaced = 0;
