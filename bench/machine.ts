@@ -37,6 +37,8 @@ export const MACHINE = {
   simulated: boolean,
   iwarp: boolean,
   atomics: boolean,
+  /** Whether a request may go without a completion, which it may not on EFA. */
+  unsignalled: boolean,
   mtu: integer(256, 4096),
   readDepth: integer(0, 254),
   /** That of the card's interface. It goes on the C tools' command lines. */
@@ -102,6 +104,7 @@ export function survey(options: CardOptions, given: CardOptions = options): { ma
       simulated: onSimulatedCard(),
       iwarp,
       atomics: device.capabilities.atomics,
+      unsignalled: device.capabilities.unsignalled,
       mtu: port.mtu,
       readDepth: Math.min(device.limits.readDepth, device.limits.responderDepth, 254),
       address,

@@ -15,10 +15,17 @@ export interface BenchOptions extends Partial<Omit<Job, "test" | "size" | "readD
 }
 
 /** What two ends can do together. */
-export type Common = Pick<Machine, "emulated" | "iwarp" | "atomics" | "mtu" | "readDepth">;
+export type Common = Pick<Machine, "emulated" | "iwarp" | "atomics" | "unsignalled" | "mtu" | "readDepth">;
 
 /** Stands in before the machines are known, so that a bad option is reported before anything starts. */
-export const ANY_CARD: Common = { emulated: false, iwarp: false, atomics: true, mtu: 4096, readDepth: 16 };
+export const ANY_CARD: Common = {
+  emulated: false,
+  iwarp: false,
+  atomics: true,
+  unsignalled: true,
+  mtu: 4096,
+  readDepth: 16,
+};
 
 /** The sizes of `--sweep`, which are those of perftest's `--all`. */
 export const SWEEP: readonly number[] = Array.from({ length: 23 }, (_, i) => 2 << i);
@@ -33,6 +40,7 @@ export function commonTo(a: Machine, b: Machine): Common {
     emulated: (a.emulated && !a.simulated) || (b.emulated && !b.simulated),
     iwarp: a.iwarp || b.iwarp,
     atomics: a.atomics && b.atomics,
+    unsignalled: a.unsignalled && b.unsignalled,
     mtu: Math.min(a.mtu, b.mtu),
     readDepth: Math.min(a.readDepth, b.readDepth),
   };
@@ -89,7 +97,7 @@ function jobFor(
     given;
   const { depth = loops ?? (takes.includes("list") ? Math.max(128, list) : 1) } = given;
   const moderation = list > 1 ? list : size > MODERATION_LIMIT ? 1 : Math.min(100, depth);
-  const { signalEvery = takes.includes("signalEvery") ? moderation : 1 } = given;
+  const { signalEvery = takes.includes("signalEvery") && common.unsignalled ? moderation : 1 } = given;
   const { inline = takes.includes("inline") ? defaultInline(test, transport, common) : 0 } = given;
   const queues = { depth, list, inline, signalEvery, queuePairs, workers, readDepth: common.readDepth };
   const managed = common.iwarp || (family === "verbs" && cm);

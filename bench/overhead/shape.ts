@@ -61,7 +61,7 @@ function parseParameter(word: string): [string, number | boolean] {
 /** Reads what follows the workload in a test's name. */
 export function parseShape(words: string[]): Shape {
   const shape: Shape = {
-    clients: words.includes("memory") ? 500 : 1,
+    clients: words.includes("memory") ? 200 : 1,
     size: 64,
     upload: 64,
     gap: 0,

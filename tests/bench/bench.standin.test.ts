@@ -72,6 +72,11 @@ test("transports, lists, queue pairs, Workers and events move the right bytes", 
   assert.equal(verifiedBytes, count! * 65536);
 });
 
+test("the default tests keep within what EFA can do", SLOW, async () => {
+  await using session = await openSession({ device: "efa_0" });
+  await verifies(session, { transport: "ud" });
+});
+
 test("the card sees the requests, signals and inline data that were asked for", SLOW, async () => {
   await using session = await openSession();
   const before = strict.requests();

@@ -41,6 +41,7 @@ test("the defaults are perftest's", () => {
   assert.equal(jobOf("write-bw", { list: 32 }).signalEvery, 32);
   assert.equal(jobOf("send-lat", { transport: "ud" }).inline, 188);
   assert.equal(jobOf("send-lat", {}, { emulated: true }).inline, 0);
+  assert.equal(jobOf("send-bw", { sizes: [64] }, { unsignalled: false }).signalEvery, 1);
   assert.equal(jobOf("atomic-bw").size, 8);
 });
 
