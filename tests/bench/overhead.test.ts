@@ -78,7 +78,7 @@ test("a caller refuses a reply that is stale, short, long or has a wrong byte", 
   async function call(change) {
     const caller = new Caller(makeBodies(64), replies, 0);
     caller.thorough = true;
-    await caller.call({ request: async (body, take) => change(replies[body[63]]).forEach(take) });
+    await caller.call({ request: (body, take) => change(replies[body[63]]).forEach(take) });
     caller.checkLength();
   }
   await call((reply) => [reply.subarray(0, 7), reply.subarray(7)]);
