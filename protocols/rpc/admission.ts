@@ -1,4 +1,4 @@
-// Which call a server takes on next, within its limits. It does no I/O.
+// Which call a server takes on next, within its limits.
 import { Fifo } from "../../util/fifo.ts";
 
 export interface Limits {
@@ -9,7 +9,7 @@ export interface Limits {
 
 /** A call, as far as the limits go. */
 export interface Ticket {
-  /** What it counts for: the length of a long body, and later of a reply too. A short call starts with 0. */
+  /** What it counts for: a long body, and a reply that is expected or unsent. A short call starts with 0. */
   bytes: number;
   admitted: boolean;
 }
@@ -31,6 +31,7 @@ export class Admission<T extends Ticket> {
   calls = 0;
   /** Replies can take a client past its limit. The excess is not counted here, where it would stop the others. */
   bytes = 0;
+  private bytesWithExcess = 0;
   private readonly limits: Limits;
   private readonly turns = [new Set<Account<T>>(), new Set<Account<T>>()] as const;
   private lastKind = 0;
@@ -42,7 +43,8 @@ export class Admission<T extends Ticket> {
 
   /** Starts a call, now or when there is room. */
   enter(account: Account<T>, ticket: T): void {
-    const { limits } = this, kind = Math.sign(ticket.bytes);
+    const { limits } = this;
+    const kind = Math.sign(ticket.bytes);
     const free = this.calls < limits.maxCalls && this.bytes <= limits.maxBytes &&
       account.bytes <= limits.maxBytesPerClient;
     if (kind === 0 && free && !this.dispatching) return this.admit(account, ticket);
@@ -51,10 +53,15 @@ export class Admission<T extends Ticket> {
     this.dispatch();
   }
 
-  /** Counts a reply. Its bytes exist already, so it cannot be refused, but further calls wait for it. */
-  grow(account: Account<T>, ticket: T, bytes: number): void {
-    ticket.bytes += bytes;
-    this.charge(account, bytes);
+  /** Whether a call may come to count for this much. A reply that was not expected is taken up to twice the limit. */
+  mayGrow(ticket: T, bytes: number): boolean {
+    return bytes <= ticket.bytes || this.bytesWithExcess + bytes - ticket.bytes <= 2 * this.limits.maxBytes;
+  }
+
+  /** Counts a reply in place of what was expected. Further calls wait for it. */
+  resize(account: Account<T>, ticket: T, bytes: number): void {
+    this.charge(account, bytes - ticket.bytes);
+    ticket.bytes = bytes;
     this.review(account);
     this.dispatch();
   }
@@ -74,6 +81,7 @@ export class Admission<T extends Ticket> {
     if (bytes === 0) return;
     const most = this.limits.maxBytesPerClient;
     this.bytes += Math.min(most, account.bytes + bytes) - Math.min(most, account.bytes);
+    this.bytesWithExcess += bytes;
     account.bytes += bytes;
   }
 
@@ -102,7 +110,8 @@ export class Admission<T extends Ticket> {
 
   /** The client whose turn it is keeps it until its body fits, so that shorter bodies cannot starve it. */
   private serve(kind: number): boolean {
-    const [account] = this.turns[kind], ticket = account?.waiting[kind].first;
+    const [account] = this.turns[kind];
+    const ticket = account?.waiting[kind].first;
     if (ticket === undefined || this.bytes + ticket.bytes > this.limits.maxBytes) return false;
     account.waiting[kind].shift();
     this.turns[kind].delete(account);

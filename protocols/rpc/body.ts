@@ -1,62 +1,57 @@
-// Bodies as users give them, and as the card can take them.
+// Bodies as users give them.
 import type { Payload } from "../../connection/mod.ts";
 import { bufferGone, toBytes } from "../../util/bytes.ts";
-import { copyViews, MAX_SLICE, NO_BYTES, type Views } from "./format.ts";
 
-/** Neighbours that are both shorter than this are copied together, which is cheaper than registering each. */
-const SHORT_VIEW = 32 * 1024;
+/** One view, or a list that counts as joined. */
+export type Views = Uint8Array | readonly Uint8Array[];
+
+export const NO_BYTES: Uint8Array = new Uint8Array(0);
 
 export function toViews(name: string, body: Payload): Views {
   return Array.isArray(body) ? Array.from(body, (view) => toBytes(name, view)) : toBytes(name, body);
+}
+
+export function listOf(views: Views): readonly Uint8Array[] {
+  return views instanceof Uint8Array ? [views] : views;
 }
 
 export function lengthOf(views: Views): number {
   return views instanceof Uint8Array ? views.length : views.reduce((sum, view) => sum + view.length, 0);
 }
 
-export function joined(views: Views): Uint8Array {
-  const bytes = new Uint8Array(lengthOf(views));
-  copyViews(views, bytes, 0);
-  return bytes;
-}
-
-/** Whether the memory could be pulled from under a card, so that it cannot be registered. */
-export function isResizable({ buffer }: Uint8Array): boolean {
-  return buffer instanceof ArrayBuffer ? buffer.resizable : buffer.growable;
-}
-
-/** Walks a long body in runs that can each be registered. */
+/** Walks a body that goes in pieces. */
 export class Cursor {
-  /** The bytes that have not been skipped. */
-  left: number;
   readonly #views: readonly Uint8Array[];
   #index = 0;
-  #run = NO_BYTES;
+  #offset = 0;
 
-  constructor(views: Views, length: number) {
-    this.#views = views instanceof Uint8Array ? [views] : views;
-    this.left = length;
+  constructor(views: Views) {
+    this.#views = listOf(views);
   }
 
-  /** At least one of the next bytes, and at most `limit`. */
-  peek(limit: number): Uint8Array {
-    while (this.#run.length === 0) this.#run = this.#nextRun();
-    return this.#run.subarray(0, Math.min(limit, this.left));
+  /** The bytes that have not been passed. */
+  rest(): Uint8Array[] {
+    const rest = this.#views.slice(this.#index);
+    return this.#offset === 0 ? rest : rest.with(0, rest[0].subarray(this.#offset));
   }
 
-  /** Passes some of what `peek` gave. */
-  skip(length: number): void {
-    this.#run = this.#run.subarray(length);
-    this.left -= length;
+  /** Passes at least one of the next bytes, and at most `limit`. It throws if a buffer has been transferred. */
+  next(limit: number): Uint8Array {
+    for (; this.#index < this.#views.length; this.#index++) {
+      const view = this.#views[this.#index];
+      const start = this.#offset;
+      this.#offset = start < view.length ? Math.min(view.length, start + limit) : 0;
+      if (this.#offset > 0) return view.subarray(start, this.#offset);
+    }
+    throw bufferGone();
   }
 
-  #nextRun(): Uint8Array {
-    const views = this.#views, first = this.#index;
-    if (first === views.length) throw bufferGone();
-    let end = first;
-    for (let sum = 0; sum < MAX_SLICE && views[end]?.length < SHORT_VIEW; end++) sum += views[end].length;
-    this.#index = Math.max(end, first + 1);
-    const inPlace = this.#index === first + 1 && !isResizable(views[first]);
-    return inPlace ? views[first] : joined(views.slice(first, this.#index).filter((view) => view.length > 0));
+  /** Passes the next bytes, and copies them to `target` from `at` up to `end`. */
+  copy(target: Uint8Array, at: number, end: number): void {
+    while (at < end) {
+      const run = this.next(end - at);
+      target.set(run, at);
+      at += run.length;
+    }
   }
 }

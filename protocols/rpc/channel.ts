@@ -1,99 +1,111 @@
-// Tuned: frames over a connection. `rpc-echo` and `rpc-rate` of `rdmakit bench --overhead` measure it.
+// Tuned: frames over an RDMA connection. The `rpc` rows of `rdmakit bench --overhead` measure it.
 import type { Connection, ConnectionOptions, Message } from "../../connection/mod.ts";
+import { StallTimer } from "../../util/stall.ts";
 import { ignore } from "../../util/waiter.ts";
-import type { MemoryRegion, ProtectionDomain } from "../../verbs/mod.ts";
-import { Credits } from "./credits.ts";
-import { encodeFrame, type Frame, FrameReader, frameSize, type Hello, MESSAGE_HEADER } from "./format.ts";
+import { type Access, type MemoryRegion, RdmaError, RemoteRegion } from "../../verbs/mod.ts";
+import { allowance } from "../kit/budget.ts";
+import { NO_BYTES } from "./body.ts";
+import { Credits, RECEIVES } from "./credits.ts";
+import { encodePiece, type Frame, FrameReader, frameSize, loadWord, storeWord, violation } from "./format.ts";
+import type { Greeting } from "./greeting.ts";
+import type { Transport, TransportUser } from "./transport.ts";
 
-/** Few buffers are enough, since the frames that wait for one share it. */
-export const RECEIVES = 8;
+/** A message starts with the credits that it returns, and its kind. */
+const HEADER = 2;
+export const FRAMES = 0;
+export const WRITTEN = 1;
+export const RESIZE = 2;
+export const SLOTS = 3;
+
 const SENDS = 4;
+/** The sizes that slots are asked for in. Each holds a round body and its frame's header. */
+const SLOT_SIZES = [20 * 1024, 68 * 1024, 260 * 1024];
+const LARGEST_SLOT = Math.max(...SLOT_SIZES);
+/** Slots are given back when no frame has needed them for this long. */
+const IDLE_MS = 2000;
 const RESOLVED = Promise.resolve();
 
-/** The end that stands on a channel. */
-export interface ChannelUser {
-  /** Handles the reader's frame. What it throws ends the connection. */
-  onFrame(frame: FrameReader): void;
-  /** Writes the frames that have waited, for as long as the channel takes them. */
-  drain(): void;
-}
-
-/** What the handshake has set up. */
-export interface ChannelParts {
-  connection: Connection;
-  sendBuffers: MemoryRegion;
-  own: Hello;
-  peer: Hello;
-}
-
 export function queuesFor(bufferSize: number): ConnectionOptions {
-  return { receives: { count: RECEIVES, size: bufferSize }, sendDepth: 16, copyPoolSize: 4096 };
+  return { receives: { count: RECEIVES, size: bufferSize }, sendDepth: 2 * SENDS, copyPoolSize: 4096 };
 }
 
-export function allocateSendBuffers(pd: ProtectionDomain, bufferSize: number): MemoryRegion {
-  return pd.allocate(SENDS * bufferSize);
+/** The largest size up to `size` of which the budget has `count`. It is 0 rather than too small to be worth it. */
+function affordable(size: number, count: number): number {
+  const share = Math.floor(allowance({ least: 0, most: count * size, parts: 16 }) / count / 64) * 64;
+  return share < SLOT_SIZES[0] ? 0 : share;
 }
 
-/** Packs the frames of one tick into few messages, and sends each only when the peer has a buffer for it. */
-export class Channel {
-  /** The lower offers of the two ends. */
-  readonly bufferSize: number = 0;
+/**
+ * @internal Packs the frames of one tick into few messages, and sends each only when the peer has a buffer for it. The
+ * buffers are small. For longer frames it asks the peer for slots, one beside each buffer, and writes to those. It can
+ * do without them, so a connection that has been made is never short of locked memory.
+ */
+export class Channel implements Transport {
+  declare readonly connection: Connection;
+  readonly calls: number = 0;
   readonly maxMessageSize: number = 0;
-  /** Whether a message has come since this was last cleared. */
-  heard = false;
-  declare private readonly connection: Connection;
-  declare private readonly user: ChannelUser;
+  private readonly bufferSize: number = 0;
+  private user: TransportUser = { onFrame: ignore, drain: ignore };
   declare private readonly credits: Credits;
-  declare private readonly region: MemoryRegion;
-  declare private readonly bytes: Uint8Array;
   private readonly reader = new FrameReader();
+  /** The send buffers that it always has, and those that it fills, which are larger while the peer has slots. */
+  declare private readonly small: MemoryRegion;
+  declare private readonly smallBytes: Uint8Array;
+  declare private region: MemoryRegion;
+  declare private bytes: Uint8Array;
+  private capacity = 0;
   /** The buffer that is being filled, its bytes so far, and the buffers before it that the card has. */
   private current = 0;
-  private filled = MESSAGE_HEADER;
+  private filled = HEADER;
   private sending = 0;
   /** Whether a flush is sure to come, and whether anything has had to wait for the card. */
   private flushing = false;
   private starved = false;
+  /** The peer's slots and the next of them, and our own. */
+  private peerSlots: RemoteRegion | undefined;
+  private nextSlot = 0;
+  private ownSlots: MemoryRegion | undefined;
+  /** The size of slot that was last asked for, and how far that has got. */
+  private wanted = 0;
+  private resizing: "no" | "due" | "asked" = "no";
+  private owesSlots = false;
+  private readonly idle = new StallTimer({ timeout: IDLE_MS, onStall: () => this.resize(0) });
 
-  constructor({ connection, sendBuffers, own, peer }: ChannelParts, user: ChannelUser) {
-    this.bufferSize = Math.min(own.bufferSize, peer.bufferSize);
-    this.maxMessageSize = Math.min(own.maxMessageSize, peer.maxMessageSize);
+  constructor(connection: Connection, own: Greeting, peer: Greeting) {
     this.connection = connection;
+    this.calls = own.calls || peer.calls;
+    this.maxMessageSize = Math.min(own.maxMessageSize, peer.maxMessageSize);
+    this.bufferSize = Math.min(own.bufferSize, peer.bufferSize);
+    this.credits = new Credits(own.calls === 0 ? "client" : "server");
+    this.small = connection.pd.allocate(SENDS * this.bufferSize);
+    this.smallBytes = this.small.bytes;
+    this.fill(this.small);
+  }
+
+  start(user: TransportUser): void {
     this.user = user;
-    this.credits = new Credits(own.receives, peer.receives);
-    this.region = sendBuffers;
-    this.bytes = sendBuffers.bytes;
-  }
-
-  start(): void {
     this.connection.onMessage((message) => this.receive(message));
+    this.connection.closed.then(() => this.idle.stop());
+    this.flush();
   }
 
-  /**
-   * Sends a client's first message, which has no frames. On iWARP the server may not even probe before that. It goes
-   * through the copy pool, so that the pool exists by the time that locked memory runs out.
-   */
-  greet(): void {
-    this.connection.send(Uint8Array.of(this.credits.spend())).catch((error) => this.connection.fail(error));
-  }
-
-  /** Copies a frame into the next message. False if it has to wait for `drain`. Follow it with a flush. */
   write(frame: Frame): boolean {
     const size = frameSize(frame);
     if (!this.connection.isOpen) return false;
-    if (this.filled + size > this.bufferSize) this.send();
-    if (!this.hasBuffer() || !this.credits.maySend) return false;
-    encodeFrame(frame, this.bytes, this.current * this.bufferSize + this.filled);
-    this.filled += size;
+    if (HEADER + size > this.bufferSize) this.demand(HEADER + size);
+    if (this.filled + size > this.capacity && this.filled > HEADER) this.send();
+    if (!this.negotiate() || !this.maySend()) return false;
+    const start = this.current * this.capacity;
+    this.filled = encodePiece(frame, this.bytes, start + this.filled, start + this.capacity) - start;
     return true;
   }
 
-  /** Sends what has been written, or else the credits that are due. */
   flush(): void {
-    if (this.filled > MESSAGE_HEADER || (this.credits.mustReturn && this.hasBuffer())) this.send();
+    if (!this.connection.isOpen) return;
+    this.negotiate();
+    if (this.filled > HEADER || (this.credits.mustReturn && this.hasBuffer())) this.send();
   }
 
-  /** Flushes after the code that is ready to run, whose frames can then go in the same message. */
   flushSoon(): void {
     if (this.flushing) return;
     this.flushing = true;
@@ -102,18 +114,36 @@ export class Channel {
 
   /** Sends the current buffer, even with no frame in it. */
   private send(): void {
-    const start = this.current * this.bufferSize, length = this.filled;
-    this.filled = MESSAGE_HEADER;
-    if (!this.connection.isOpen) return;
-    this.bytes[start] = this.credits.spend();
+    const { filled, peerSlots } = this;
+    const start = this.current * this.capacity;
+    this.filled = HEADER;
+    if (filled <= this.bufferSize) return this.post(FRAMES, this.region, this.bytes, filled);
+    const slots = peerSlots as RemoteRegion;
+    const offset = this.nextSlot * (slots.length / RECEIVES);
+    this.nextSlot = (this.nextSlot + 1) % RECEIVES;
+    this.connection.writeAt(this.region, start + HEADER, filled - HEADER, slots, offset).catch(ignore);
+    storeWord(this.smallBytes, this.current * this.bufferSize + HEADER, offset);
+    storeWord(this.smallBytes, this.current * this.bufferSize + HEADER + 4, filled - HEADER);
+    this.post(WRITTEN, this.small, this.smallBytes, HEADER + 8);
+  }
+
+  private post(kind: number, region: MemoryRegion, bytes: Uint8Array, length: number): void {
+    const start = this.current * (region === this.small ? this.bufferSize : this.capacity);
+    bytes[start] = this.credits.spend();
+    bytes[start + 1] = kind;
     this.current = (this.current + 1) % SENDS;
     this.sending++;
-    // A send fails only with its connection, whose end the user hears of.
-    this.connection.sendAt(this.region, start, length).then(this.onSent, ignore);
+    // A request fails only with its connection, whose end the user hears of.
+    this.connection.sendAt(region, start, length).then(this.onSent, ignore);
   }
 
   private hasBuffer(): boolean {
-    return this.sending < SENDS || !(this.starved = true);
+    this.starved ||= this.sending === SENDS;
+    return this.sending < SENDS;
+  }
+
+  private maySend(): boolean {
+    return this.hasBuffer() && this.credits.maySend;
   }
 
   private readonly resume = (): void => {
@@ -127,16 +157,114 @@ export class Channel {
     this.sending--;
     if (!this.starved) return;
     this.starved = false;
-    this.resume();
+    this.flushSoon();
   };
 
   private receive(message: Message): void {
-    const { reader, connection } = this, returned = reader.open(message.bytes);
-    this.heard = this.flushing = true;
-    // A frame's handler may close the connection, and the message with it, which then reads as empty.
+    const { reader } = this;
+    const { bytes } = message;
+    if (bytes.length < HEADER) throw violation("sent part of a message's header");
+    const returned = bytes[0];
+    this.flushing = true;
+    if (bytes[1] === FRAMES) reader.open(bytes, HEADER);
+    else reader.open(this.onNotice(bytes[1], bytes.subarray(HEADER)), 0);
+    // A frame's handler may close the connection, and its memory with it, which then reads as empty.
     while (reader.next()) this.user.onFrame(reader);
     message.close();
     this.credits.receive(returned);
-    if (connection.isOpen) this.resume();
+    if (this.connection.isOpen) this.resume();
   }
+
+  /** Handles a message that has no frames in itself, and returns those that it points to. */
+  private onNotice(kind: number, words: Uint8Array): Uint8Array {
+    if (kind === WRITTEN && words.length === 8) {
+      const offset = loadWord(words, 0);
+      const length = loadWord(words, 4);
+      if (offset + length > (this.ownSlots?.length ?? -1)) throw violation("named bytes outside its slots");
+      return (this.ownSlots as MemoryRegion).bytes.subarray(offset, offset + length);
+    }
+    if (kind === RESIZE && words.length === 4) {
+      this.ownSlots?.close();
+      const size = affordable(Math.min(loadWord(words, 0), LARGEST_SLOT), RECEIVES);
+      this.ownSlots = this.allocate(RECEIVES * size, { remoteWrite: true });
+      this.owesSlots = true;
+    } else if (kind === SLOTS && this.resizing === "asked") this.onSlots(words);
+    else throw violation(`sent a message of kind ${kind} that was malformed or not due`);
+    return NO_BYTES;
+  }
+
+  private onSlots(words: Uint8Array): void {
+    this.resizing = "no";
+    if (words.length === 0) return;
+    const slots = slotsIn(words);
+    const size = affordable(Math.min(slots.length / RECEIVES, this.wanted), SENDS);
+    const region = size > this.bufferSize ? this.allocate(SENDS * size, {}) : undefined;
+    if (region === undefined) return;
+    if (this.filled > HEADER) this.send();
+    this.peerSlots = slots;
+    this.fill(region);
+  }
+
+  /** Hears of a frame that does not fit in a small buffer. */
+  private demand(size: number): void {
+    // Slots that were refused or cut down count as idle, so that they are asked for anew.
+    if (this.capacity === this.wanted) this.idle.progress();
+    if (size <= this.wanted || this.wanted === LARGEST_SLOT || this.bufferSize >= LARGEST_SLOT) return;
+    this.resize(SLOT_SIZES.find((slot) => slot >= size) ?? LARGEST_SLOT);
+  }
+
+  private resize(size: number): void {
+    if (size > 0 || this.resizing === "asked") this.idle.start();
+    if (this.resizing === "asked") return;
+    this.wanted = size;
+    this.resizing = "due";
+    this.flushSoon();
+  }
+
+  /** Sends what is due about slots, ahead of further frames. False if it has to wait. */
+  private negotiate(): boolean {
+    if (!this.owesSlots && this.resizing !== "due") return true;
+    if (this.filled > HEADER) this.send();
+    if (!this.maySend()) return false;
+    const at = this.current * this.bufferSize + HEADER;
+    if (this.owesSlots) {
+      const slots = this.ownSlots?.remote.toBytes() ?? NO_BYTES;
+      this.smallBytes.set(slots, at);
+      this.post(SLOTS, this.small, this.smallBytes, HEADER + slots.length);
+      this.owesSlots = false;
+    } else {
+      if (this.region !== this.small) this.region.close();
+      this.fill(this.small);
+      storeWord(this.smallBytes, at, affordable(this.wanted, SENDS));
+      this.post(RESIZE, this.small, this.smallBytes, HEADER + 4);
+      this.resizing = "asked";
+    }
+    return this.negotiate();
+  }
+
+  private fill(region: MemoryRegion): void {
+    this.region = region;
+    this.bytes = region.bytes;
+    this.capacity = region.length / SENDS | 0;
+  }
+
+  /** The rest of the process may have locked what the budget counts as spare. */
+  private allocate(length: number, access: Access): MemoryRegion | undefined {
+    try {
+      return length > 0 && this.connection.isOpen ? this.connection.pd.allocate(length, access) : undefined;
+    } catch (error) {
+      if (error instanceof RdmaError) return undefined;
+      throw error;
+    }
+  }
+}
+
+function slotsIn(bytes: Uint8Array): RemoteRegion {
+  try {
+    const slots = RemoteRegion.fromBytes(bytes);
+    if (slots.length % RECEIVES === 0 && slots.length <= RECEIVES * LARGEST_SLOT) return slots;
+  } catch {
+    // It is too short, or runs past the end of the address space.
+  }
+  throw violation("offered malformed slots");
 }

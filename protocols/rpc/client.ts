@@ -1,66 +1,63 @@
 import type { IpAddress } from "../../cm/mod.ts";
-import { connect, type Payload, type ShutdownOptions } from "../../connection/mod.ts";
-import { onAbort } from "../../util/abort.ts";
+import type { Payload } from "../../connection/mod.ts";
+import { onAbort, unlessAborted, type WaitOptions } from "../../util/abort.ts";
 import { toBytes } from "../../util/bytes.ts";
 import { checkSignal, describe } from "../../util/check.ts";
-import { connectionError, peerGone, RdmaError } from "../../util/error.ts";
+import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
+import { withDeadline } from "../../util/deadline.ts";
+import { connectionError, peerGone } from "../../util/error.ts";
 import { Fifo } from "../../util/fifo.ts";
-import { TARGET_OPTIONS } from "../../util/option-names.ts";
 import { promiseFor } from "../../util/waiter.ts";
-import { warnOfUnknownOptions } from "../../util/warning.ts";
-import { isResizable, toViews } from "./body.ts";
-import { allocateSendBuffers, queuesFor } from "./channel.ts";
-import { decodeHello, encodeHello, encodeName, isHello, NO_BYTES } from "./format.ts";
-import { type CallOptions, ClientCall, Link, type LinkOwner } from "./link.ts";
-import { type ConnectRpcOptions, helloFor, RPC_OPTIONS } from "./options.ts";
-import { closeAfter } from "./shutdown.ts";
+import { NO_BYTES, toViews } from "./body.ts";
+import { Caller, type CallerOwner, ClientCall, rejectCall } from "./caller.ts";
+import { encodeName } from "./format.ts";
+import { dial } from "./handshake.ts";
+import { type ClientSettings, clientSettings, type ConnectRpcOptions } from "./options.ts";
 
 const NAMES_KEPT = 256;
 
-function explainRefusal(error: unknown): never {
-  const data = error instanceof RdmaError ? error.privateData : undefined;
-  if (data === undefined || !isHello(data)) throw error;
-  // This throws for another version.
-  decodeHello(data);
-  throw connectionError("ECONNREFUSED", "The server is full. Try later, or raise its maxClients", error);
-}
-
-function toDestination(into: ArrayBufferView): Uint8Array {
-  const bytes = toBytes("into", into);
-  if (!isResizable(bytes)) return bytes;
-  throw new TypeError("into cannot be in a resizable buffer: resizing would pull memory from under the card");
+/** Options of {@link RpcClient.call}. */
+export interface CallOptions extends WaitOptions {
+  /** Where the reply goes. The call resolves to a view of its start, or rejects with `EMSGSIZE` if it is too short. */
+  into?: ArrayBufferView;
 }
 
 /** Makes calls to one server, and connects again after a failure. Only pending calls keep the process alive. */
-export class RpcClient implements AsyncDisposable, Disposable {
-  readonly #options: ConnectRpcOptions;
-  readonly #owner: LinkOwner = { waiting: new Fifo(), onSettled: (call) => this.#onSettled(call) };
+export class RpcClient extends Closable {
+  readonly #settings: ClientSettings;
+  readonly #owner: CallerOwner = { waiting: new Fifo(), onSettled: (call) => this.#onSettled(call) };
   readonly #names = new Map<string, Uint8Array>();
-  /** The newest link, which may have ended. */
-  #link!: Link;
+  /** The newest connection, which may have ended. */
+  #caller!: Caller;
   #connecting: AbortController | undefined;
   #pending = 0;
-  #closed = false;
+  #open = true;
   #idle: PromiseWithResolvers<void> | undefined;
 
   /** @internal */
-  constructor(options: ConnectRpcOptions) {
-    this.#options = { ...options };
+  constructor(settings: ClientSettings) {
+    super();
+    this.#settings = settings;
   }
 
   /** This end's address on the newest connection. */
   get localAddr(): IpAddress {
-    return this.#link.connection.localAddr as IpAddress;
+    return this.#caller.transport.connection.localAddr as IpAddress;
   }
 
   /** The server's address on the newest connection. */
   get remoteAddr(): IpAddress {
-    return this.#link.connection.remoteAddr as IpAddress;
+    return this.#caller.transport.connection.remoteAddr as IpAddress;
+  }
+
+  /** Whether it takes calls: it has not been closed or shut down. */
+  get isOpen(): boolean {
+    return this.#open;
   }
 
   /** Whether it has a connection now. Without one, the next call connects. */
   get isConnected(): boolean {
-    return this.#link.connection.isOpen;
+    return this.#caller.isOpen;
   }
 
   /**
@@ -70,83 +67,83 @@ export class RpcClient implements AsyncDisposable, Disposable {
   call(method: string, body: Payload = NO_BYTES, options?: CallOptions): Promise<Uint8Array> {
     let call: ClientCall;
     try {
-      if (this.#closed) throw new TypeError("This client is closed");
-      const into = options?.into === undefined ? undefined : toDestination(options.into);
+      if (!this.#open) throw new TypeError("This client is closed");
+      const into = options?.into === undefined ? undefined : toBytes("into", options.into);
       call = new ClientCall(this.#names.get(method) ?? this.#learn(method), toViews("body", body), into);
       checkSignal(options?.signal);
     } catch (error) {
       return Promise.reject(error);
     }
-    const reply = promiseFor(call), link = this.#link, { waiting } = this.#owner;
+    const reply = promiseFor(call);
+    const caller = this.#caller;
+    const { waiting } = this.#owner;
     if (options?.signal !== undefined) {
       call.unlisten = onAbort(options.signal, (reason) => this.#abort(call, reason));
     }
     const alone = ++this.#pending === 1;
-    if (alone) link.connection.ref();
-    if (waiting.length > 0 || !link.offer(call)) {
+    if (alone) caller.transport.connection.ref();
+    if (waiting.length > 0 || !caller.offer(call)) {
       waiting.push(call);
-      if (!link.connection.isOpen) this.#reconnect();
-    } else if (alone) link.channel.flush();
-    else link.channel.flushSoon();
+      if (!caller.isOpen) this.#reconnect();
+    } else if (alone) caller.transport.flush();
+    else caller.transport.flushSoon();
     return reply;
   }
 
   /** Takes no more calls, lets the pending ones finish for up to 5 s, and then closes. */
-  shutdown(options: ShutdownOptions = {}): Promise<void> {
-    return closeAfter(this, options, async () => {
-      this.#closed = true;
-      if (this.#pending > 0) await (this.#idle ??= Promise.withResolvers()).promise;
+  shutdown(options?: ShutdownOptions): Promise<void> {
+    return drainAndClose(this, options, {
+      drain: () => {
+        this.#open = false;
+        if (this.#pending > 0) this.#idle ??= Promise.withResolvers();
+        return this.#idle?.promise;
+      },
     });
   }
 
   /** Closes at once. Pending calls reject with `ECANCELED`. */
   close(): void {
     const reason = connectionError("ECANCELED", "The client was closed before the call completed");
-    this.#closed = true;
+    this.#open = false;
     this.#connecting?.abort(reason);
-    this.#link.end(reason);
+    this.#caller.end(reason);
     this.#failWaiting(reason);
-  }
-
-  /** The same as {@link RpcClient.shutdown}, for `await using`. */
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.shutdown();
-  }
-
-  /** The same as {@link RpcClient.close}, for `using`. */
-  [Symbol.dispose](): void {
-    this.close();
   }
 
   /** @internal */
   async connect(signal: AbortSignal | undefined): Promise<void> {
-    const { hostname, port, family, localAddress, device, keepAlive = true, tos, timeout } = this.#options;
-    const own = helloFor(this.#options), target = { hostname, port, family, localAddress, device, signal };
-    const settings = { ...queuesFor(own.bufferSize), keepAlive, tos, timeout, privateData: encodeHello(own) };
-    const connection = await connect({ ...target, ...settings }).catch(explainRefusal);
-    try {
-      checkSignal(signal);
-      const peer = decodeHello(connection.privateData);
-      const sendBuffers = allocateSendBuffers(connection.pd, Math.min(own.bufferSize, peer.bufferSize));
-      this.#link = new Link({ connection, sendBuffers, own, peer }, this.#owner);
-    } catch (error) {
-      connection.close();
-      throw error;
-    }
-    const link = this.#link;
-    this.#connecting = undefined;
-    connection.closed.then(({ error = peerGone() }) => {
-      // A server that takes connections and drops them must not be dialled for ever.
-      if (link === this.#link && this.#connecting === undefined) this.#failWaiting(error);
-      link.end(error);
+    const { hostname, port, timeout } = this.#settings;
+    const message = `Cannot connect to ${hostname} port ${port}: no answer in ${timeout} ms. ` +
+      "Check that the host is up, that RDMA works between the two, and that its program accepts";
+    await withDeadline({ timeout, signal, operation: "connect", message }, async (deadline) => {
+      const caller = new Caller(await dial(this.#settings, deadline), this.#owner);
+      const { connection } = caller.transport;
+      connection.closed.then(({ error = peerGone() }) => {
+        const message =
+          "The server turned the connection down. It is shutting down, or has reached maxClients";
+        caller.welcomed.reject(connectionError("ECONNREFUSED", message, error));
+        // A server that takes connections and drops them must not be dialled for ever.
+        if (caller === this.#caller && this.#connecting === undefined) this.#failWaiting(error);
+        caller.end(error);
+      });
+      caller.welcomed.promise.catch(() => {});
+      caller.transport.start(caller);
+      await unlessAborted(deadline, () => caller.welcomed.promise).catch((error) => {
+        caller.end(error);
+        throw error;
+      });
+      if (!caller.isOpen) throw peerGone();
+      this.#caller = caller;
+      this.#connecting = undefined;
+      if (this.#pending === 0) connection.unref();
+      if (signal?.aborted) caller.end(signal.reason);
     });
-    if (this.#pending === 0) connection.unref();
-    link.channel.flushSoon();
   }
 
   #reconnect(): void {
     if (this.#connecting !== undefined) return;
-    this.connect((this.#connecting = new AbortController()).signal).catch((error) => {
+    this.#connecting = new AbortController();
+    this.connect(this.#connecting.signal).catch((error) => {
       this.#connecting = undefined;
       this.#failWaiting(error);
     });
@@ -154,26 +151,26 @@ export class RpcClient implements AsyncDisposable, Disposable {
 
   #learn(method: string): Uint8Array {
     if (typeof method !== "string") throw new TypeError(`method must be a string, not ${describe(method)}`);
-    const name = encodeName(method);
+    const name = encodeName("A method's name", method);
     if (this.#names.size === NAMES_KEPT) this.#names.clear();
     this.#names.set(method, name);
     return name;
   }
 
   #abort(call: ClientCall, reason: unknown): void {
-    if (call.id < 0) this.#owner.waiting.remove(call);
-    this.#link.fail(call, reason);
-    this.#link.channel.flushSoon();
+    if (call.caller !== undefined) return call.caller.fail(call, reason);
+    this.#owner.waiting.remove(call);
+    rejectCall(call, reason, this.#owner);
   }
 
   #failWaiting(reason: unknown): void {
-    for (const call of this.#owner.waiting.clear()) this.#link.fail(call, reason);
+    for (const call of this.#owner.waiting.clear()) rejectCall(call, reason, this.#owner);
   }
 
   #onSettled(call: ClientCall): void {
     call.unlisten();
     if (--this.#pending > 0) return;
-    this.#link.connection.unref();
+    this.#caller.transport.connection.unref();
     this.#idle?.resolve();
   }
 }
@@ -190,8 +187,8 @@ export class RpcClient implements AsyncDisposable, Disposable {
  * ```
  */
 export async function connectRpc(options: ConnectRpcOptions): Promise<RpcClient> {
-  warnOfUnknownOptions("connectRpc", options, [...TARGET_OPTIONS, ...RPC_OPTIONS]);
-  const client = new RpcClient(options);
-  await client.connect(options.signal);
+  const settings = clientSettings(options);
+  const client = new RpcClient(settings);
+  await client.connect(settings.signal);
   return client;
 }

@@ -1,5 +1,10 @@
 /**
- * Calls of any size. Short bodies travel in sends, and long ones are moved by the card, in place.
+ * Calls with bodies of any size, many at once on one connection.
+ *
+ * `caller.ts` and `session.ts` are the client's and the server's end of one connection. They do no I/O: they read the
+ * frames of `format.ts`, and write them through an `outbox.ts` to a `transport.ts`. `channel.ts` is that transport on
+ * RDMA, and `handshake.ts` sets it up. `client.ts` and `server.ts` are what users hold. A server finds a call's method
+ * in `handlers.ts`, and starts it when `admission.ts` has room for the reply that `forecast.ts` expects.
  *
  * @example
  * ```ts
@@ -13,8 +18,8 @@
  * @module
  */
 
-export { connectRpc, RpcClient } from "./client.ts";
-export type { CallOptions } from "./link.ts";
+export { type CallOptions, connectRpc, RpcClient } from "./client.ts";
 export type { ConnectRpcOptions, ListenRpcOptions, RpcOptions } from "./options.ts";
-export type { CallContext, Handler, Handlers } from "./handlers.ts";
+export type { CallContext, Handler, Handlers, InPlace, Reply } from "./handlers.ts";
+export { inPlace, RpcError } from "./handlers.ts";
 export { listenRpc, RpcServer } from "./server.ts";

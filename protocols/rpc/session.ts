@@ -1,321 +1,331 @@
-// The server's end of one connection. It opens slices of long bodies to the client, whose card moves them.
-import { clearTimeout, setTimeout } from "node:timers";
+// The server's end of one connection.
 import type { IpAddress } from "../../cm/mod.ts";
-import type { Connection, Payload } from "../../connection/mod.ts";
 import { describe } from "../../util/check.ts";
 import { connectionError, peerGone } from "../../util/error.ts";
-import { Fifo } from "../../util/fifo.ts";
-import type { MemoryRegion } from "../../verbs/mod.ts";
-import { Account, type Admission, type Ticket } from "./admission.ts";
-import { Cursor, joined, lengthOf, toViews } from "./body.ts";
-import { Channel, type ChannelParts, type ChannelUser } from "./channel.ts";
+import { StallTimer } from "../../util/stall.ts";
+import { Account, type Ticket } from "./admission.ts";
+import { Cursor, lengthOf, listOf, NO_BYTES, toViews, type Views } from "./body.ts";
 import * as format from "./format.ts";
-import { bareFrame, type ErrorCode, type Frame, type FrameReader, NO_BYTES, violation } from "./format.ts";
-import { Context, type Handler, type Methods } from "./handlers.ts";
-import { isOutOfMemory, Pins } from "./pins.ts";
+import { bareFrame, type ErrorCode, type Frame, type FrameReader, violation } from "./format.ts";
+import { Context, InPlace, type Method, type Reply, RpcError } from "./handlers.ts";
+import { Outbox, type OutboxUser } from "./outbox.ts";
+import type { Service } from "./service.ts";
+import type { Transport, TransportUser } from "./transport.ts";
 
-const { CALL, LONG_CALL, MOVED, CANCEL, LONG_REPLY, REPLY, END } = format;
-/** One slice is being moved while the client hears of the next. */
-const OPEN_BYTES = 2 * format.MAX_SLICE;
-/** When the rest of the process has used up the locked memory, a call tries this often before it fails. */
-const RETRY_MS = 10, RETRIES = 1000;
-const WRITABLE = { remoteWrite: true }, READABLE = { remoteRead: true, localWrite: false };
+const { CALL, CANCEL, DATA, WELCOME, READY, REPLY, END, MAX_SHORT } = format;
+/** A shorter piece of a body is no sign of progress. */
+const LEAST_PIECE = 1024;
 
-/** A call, from its first frame until its final one is in a send buffer. */
+/** @internal A call, from its first frame until the transport has its final one. */
 export class ServerCall implements Ticket {
   bytes = 0;
   admitted = false;
-  /** `"ending"` has its final frame in the outbox. */
-  state: "waiting" | "receiving" | "running" | "replying" | "ending" = "waiting";
+  /** Whether `Admission` knows of it. */
+  entered = false;
+  state: "waiting" | "receiving" | "running" | "answering" = "waiting";
   cancelled = false;
   readonly id: number;
-  handler: Handler | undefined;
+  readonly length: number;
+  /** Whether its body comes unasked, within the client's allowance. */
+  unasked = false;
+  method!: Method;
   context: Context | undefined;
-  body: Uint8Array = NO_BYTES;
-  /** What it has used of the client's allowance. */
-  shortLength = 0;
-  transfer: Transfer | undefined;
+  body = NO_BYTES as Uint8Array<ArrayBuffer>;
+  received = 0;
+  stall: StallTimer | undefined;
+  stopWaiting: (() => void) | undefined;
+  /** Its frame in the outbox, and the reply that was lent for it. */
+  frame: Frame | undefined;
+  lent: InPlace | undefined;
 
-  constructor(id: number) {
+  constructor(id: number, length: number) {
     this.id = id;
+    this.length = length;
   }
-}
-
-/** A long body on its way, and its open slices, oldest first. */
-interface Transfer {
-  cursor: Cursor;
-  slices: MemoryRegion[];
-  retries: number;
-}
-
-/** @internal What the sessions of a server share. */
-export interface Service {
-  methods: Methods;
-  admission: Admission<ServerCall>;
-}
-
-function textOf(error: unknown): string {
-  if (error instanceof Error) return String(error.message);
-  return typeof error === "string" ? error : `The handler threw ${describe(error)}`;
 }
 
 /** @internal */
-export class Session implements ChannelUser {
-  readonly connection: Connection;
+export class Session implements TransportUser, OutboxUser {
+  readonly transport: Transport;
   readonly remoteAddr: IpAddress;
-  private readonly channel: Channel;
-  private readonly methods: Methods;
-  private readonly admission: Admission<ServerCall>;
+  private readonly service: Service;
   private readonly account = new Account<ServerCall>((call) => this.begin(call));
-  private readonly pins: Pins;
+  private readonly outbox: Outbox;
+  private readonly stall: StallTimer;
   /** By id. */
   private readonly calls: (ServerCall | undefined)[];
   private callCount = 0;
-  private allowance = 0;
-  private readonly outbox = new Fifo<Frame>();
-  /** The calls that have slices yet to open. They take turns. */
-  private readonly turns = new Set<ServerCall>();
+  /** Its calls that wait for the service's pause to end. Replies wait for them, to travel together. */
+  private pausedCount = 0;
+  private allowance = format.ALLOWANCE;
   private state: "open" | "draining" | "ended" = "open";
-  private silentChecks = 0;
-  private retry: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(parts: ChannelParts, { methods, admission }: Service) {
-    this.connection = parts.connection;
-    this.remoteAddr = parts.connection.remoteAddr as IpAddress;
-    this.channel = new Channel(parts, this);
-    this.methods = methods;
-    this.admission = admission;
-    this.pins = new Pins(parts.connection.pd);
-    this.calls = new Array(parts.own.calls).fill(undefined);
-    this.allowance = format.ALLOWANCE * this.channel.bufferSize;
+  constructor(transport: Transport, service: Service) {
+    this.transport = transport;
+    this.remoteAddr = transport.connection.remoteAddr as IpAddress;
+    this.service = service;
+    this.stall = this.stallTimer("a reply", () => !this.outbox.isEmpty);
+    this.outbox = new Outbox(transport, this, this.stall);
+    this.calls = new Array(transport.calls).fill(undefined);
   }
 
   start(): void {
-    this.channel.start();
-  }
-
-  /** Says for how many of these checks in a row the client has kept something waiting and sent nothing. */
-  checkStall(): number {
-    const stalled = !this.channel.heard && this.pins.count + this.outbox.length > 0;
-    this.channel.heard = false;
-    return this.silentChecks = stalled ? this.silentChecks + 1 : 0;
+    this.outbox.push(bareFrame(WELCOME, 0));
+    this.transport.start(this);
   }
 
   /** Refuses new calls, and disconnects after the last reply. */
   finish(): void {
     if (this.state === "open") this.state = "draining";
-    this.channel.flushSoon();
+    this.transport.flushSoon();
   }
 
   /** Closes the connection. A handler that is running keeps its place in the limits until it returns. */
   end(reason: unknown = peerGone()): void {
     if (this.state === "ended") return;
     this.state = "ended";
-    this.connection.close();
-    clearTimeout(this.retry);
-    this.outbox.clear();
+    this.transport.connection.close();
+    this.stall.stop();
     // First those that wait, or the others' room would start them.
-    for (const call of this.calls) if (call?.state === "waiting") this.forget(call);
-    for (const call of this.calls) {
-      if (call?.state === "running") this.abort(call, reason);
-      else if (call !== undefined) this.forget(call);
-    }
+    for (const call of this.calls) if (call?.admitted === false) this.forget(call);
+    for (const call of this.calls) if (call !== undefined) this.cancel(call, reason);
   }
 
   onFrame(frame: FrameReader): void {
     const { type, id } = frame;
     if (id >= this.calls.length) throw violation(`used id ${id}, and may have ${this.calls.length} calls`);
     const call = this.calls[id];
-    if (type === CALL || type === LONG_CALL) {
+    if (type === CALL) {
       if (call !== undefined) throw violation(`used id ${id} for two calls at once`);
       this.accept(frame);
-    } else if (type === MOVED) this.onMoved(call);
-    else if (type !== CANCEL) throw violation("sent a frame that only a server sends");
-    else if (call?.state === "running") {
-      this.abort(call, connectionError("ECANCELED", "The caller has given up"));
-    } else if (call !== undefined && call.state !== "ending") this.conclude(call, bareFrame(END, id));
+    } else if (type !== DATA && type !== CANCEL) throw violation(`sent a frame of type ${type}`);
+    else if (call === undefined) return;
+    else if (type === CANCEL) this.cancel(call, connectionError("ECANCELED", "The caller has given up"));
+    else if (call.state !== "answering") this.onData(call, frame);
   }
 
   drain(): void {
-    const { outbox, channel } = this;
-    do {
-      if (this.turns.size > 0) this.openSlices();
-      while (outbox.length > 0 && channel.write(outbox.first as Frame)) {
-        const { type, id } = outbox.shift() as Frame;
-        if (type >= REPLY) this.forget(this.calls[id] as ServerCall);
-      }
-      // A call that has ended may have let a long one in.
-    } while (this.turns.size > 0 && this.openSlices());
-    if (this.state !== "draining" || this.callCount > 0 || !this.connection.isOpen) return;
-    channel.flush();
-    this.connection.shutdown().catch((error) => this.end(error));
+    const { outbox, transport } = this;
+    outbox.drainShort();
+    while (outbox.drainLong());
+    if (this.state !== "draining" || this.callCount > 0 || !transport.connection.isOpen) return;
+    transport.flush();
+    transport.connection.shutdown().catch((error) => this.end(error));
+  }
+
+  onWritten(frame: Frame): void {
+    const call = this.calls[frame.id];
+    if (call?.frame !== frame) return;
+    call.frame = undefined;
+    this.forget(call);
+  }
+
+  onLost(frame: Frame, error: unknown): void {
+    this.onThrow(this.calls[frame.id] as ServerCall, error);
   }
 
   private accept(frame: FrameReader): void {
-    const { id, length } = frame, short = frame.type === CALL, { maxMessageSize } = this.channel;
-    const call = this.calls[id] = new ServerCall(id), handler = this.methods.find(frame);
+    const { id, length, size } = frame;
+    const { maxMessageSize } = this.transport;
+    const call = new ServerCall(id, length);
+    const method = this.service.methods.find(frame);
+    this.calls[id] = call;
     this.callCount++;
     if (this.state !== "open") return this.fail(call, "ESHUTDOWN", "The server is shutting down");
-    if (handler === undefined) {
+    if (method === undefined) {
       return this.fail(call, "ENOSYS", `The server has no method ${describe(frame.name())}`);
     }
     if (length > maxMessageSize) {
       return this.fail(call, "EMSGSIZE", format.tooLong("body", length, maxMessageSize));
     }
-    if (short && (this.allowance -= call.shortLength = length) < 0) throw violation("overran its allowance");
-    if (short) call.body = frame.copy();
-    else call.bytes = length;
-    call.handler = handler;
-    this.admission.enter(this.account, call);
+    call.method = method;
+    if (size === 0 && length > 0) return this.apply(call);
+    call.unasked = true;
+    this.allowance -= length;
+    if (this.allowance < 0) throw violation("overran its allowance");
+    if (size < length) return void (this.expectBody(call) && this.onData(call, frame));
+    call.body = frame.copy();
+    this.apply(call);
+  }
+
+  /** False if the call has failed. */
+  private expectBody(call: ServerCall): boolean {
+    try {
+      call.body = new Uint8Array(call.length);
+    } catch {
+      this.fail(call, "ENOMEM", `The server cannot allocate the ${call.length} bytes of the body`);
+      return false;
+    }
+    call.state = "receiving";
+    call.stall = this.stallTimer("a body").start();
+    return true;
+  }
+
+  private onData(call: ServerCall, frame: FrameReader): void {
+    if (call.state !== "receiving" || frame.size > call.length - call.received) {
+      throw violation("sent bytes of a body that were not due");
+    }
+    call.body.set(frame.body(), call.received);
+    call.received += frame.size;
+    if (frame.size >= LEAST_PIECE) call.stall?.progress();
+    if (call.received < call.length) return;
+    call.stall?.stop();
+    call.state = "waiting";
+    if (call.admitted) this.run(call);
+    else this.apply(call);
+  }
+
+  /** Asks for the room that a call needs. */
+  private apply(call: ServerCall): void {
+    const { forecast } = call.method;
+    if (forecast.take()) this.enter(call);
+    else call.stopWaiting = forecast.wait(() => this.enter(call));
+  }
+
+  private enter(call: ServerCall): void {
+    call.entered = true;
+    call.bytes = this.bytesFor(call, call.method.forecast.bytes);
+    call.bytes = Math.min(call.bytes, this.service.settings.maxBytesPerClient);
+    this.service.admission.enter(this.account, call);
+  }
+
+  private bytesFor(call: ServerCall, replyLength: number): number {
+    return replyLength + (call.unasked ? 0 : call.length);
   }
 
   private begin(call: ServerCall): void {
-    if (call.bytes === 0) return this.run(call);
-    try {
-      call.body = new Uint8Array(call.bytes);
-    } catch (error) {
-      return this.fail(call, "ENOMEM", `The server cannot hold the body. ${textOf(error)}`);
-    }
-    call.state = "receiving";
-    this.startTransfer(call, new Cursor(call.body, call.bytes));
+    if (call.unasked) this.run(call);
+    else if (this.expectBody(call)) this.outbox.push(bareFrame(READY, call.id));
   }
 
   private run(call: ServerCall): void {
+    if (this.service.isPaused) return this.runLater(call);
     call.state = "running";
+    call.context = new Context(this.remoteAddr);
+    let result: Reply | PromiseLike<Reply>;
     try {
-      const result = (call.handler as Handler)(call.body, call.context = new Context(this.remoteAddr));
-      if (result instanceof Uint8Array || typeof (result as PromiseLike<void>)?.then !== "function") {
-        return this.reply(call, result as Payload | undefined);
-      }
-      Promise.resolve(result).then(
-        (reply) => this.reply(call, reply as Payload | undefined),
-        (error) => this.fail(call, "EREMOTE", textOf(error)),
-      );
+      result = call.method.handler(call.body, call.context);
     } catch (error) {
-      this.fail(call, "EREMOTE", textOf(error));
+      return this.onThrow(call, error);
     }
+    if (result instanceof Uint8Array || typeof (result as PromiseLike<Reply>)?.then !== "function") {
+      return this.reply(call, result as Reply);
+    }
+    Promise.resolve(result).then((reply) => this.reply(call, reply), (error) => this.onThrow(call, error));
+    this.service.pause();
   }
 
-  private reply(call: ServerCall, reply: Payload | undefined): void {
-    const { id } = call, { bufferSize, maxMessageSize } = this.channel;
-    if (call.cancelled) return this.conclude(call, bareFrame(END, id));
-    let body: format.Views;
+  private runLater(call: ServerCall): void {
+    this.pausedCount++;
+    this.service.paused.push(() => {
+      this.pausedCount--;
+      if (call.state === "waiting") this.run(call);
+      if (this.pausedCount === 0) this.transport.flushSoon();
+    });
+  }
+
+  private reply(call: ServerCall, reply: Reply): void {
+    const { maxMessageSize } = this.transport;
+    if (reply instanceof InPlace) call.lent = reply;
+    if (call.cancelled) return this.answer(call, bareFrame(END, call.id));
+    let body: Views;
     try {
-      body = reply === undefined ? NO_BYTES : toViews("A handler's reply", reply);
+      body = reply === undefined
+        ? NO_BYTES
+        : toViews("A reply", reply instanceof InPlace ? reply.bytes : reply);
     } catch (error) {
-      return this.fail(call, "EREMOTE", textOf(error));
+      return this.onThrow(call, error);
     }
     const length = lengthOf(body);
     if (length > maxMessageSize) {
       return this.fail(call, "EMSGSIZE", format.tooLong("reply", length, maxMessageSize));
     }
-    if (length <= format.shortLimit(bufferSize, 0)) {
-      return this.conclude(call, { type: REPLY, id, name: NO_BYTES, length, body });
+    const isMade = (view: Uint8Array): boolean => view.buffer !== call.body.buffer;
+    const made = length <= MAX_SHORT ? length : lengthOf(listOf(body).filter(isMade));
+    call.method.forecast.learn(made);
+    if (made > MAX_SHORT && !this.service.admission.mayGrow(call, this.bytesFor(call, made))) {
+      return this.fail(
+        call,
+        "ENOMEM",
+        "The server holds too many replies to take this one. Raise its maxBytes",
+      );
     }
-    call.state = "replying";
-    this.outbox.push(bareFrame(LONG_REPLY, id, length));
-    this.startTransfer(call, new Cursor(body, length));
-    const added = [body].flat().filter((view) => view.buffer !== call.body.buffer);
-    this.admission.grow(this.account, call, lengthOf(added));
+    this.answer(call, format.bodyFrame(REPLY, call.id, body, length), made);
+  }
+
+  private onThrow(call: ServerCall, error: unknown): void {
+    const isTold = error instanceof RpcError;
+    const isAbort = call.cancelled &&
+      (error === call.context?.signal.reason || (error as Error | undefined)?.name === "AbortError");
+    if (!isTold && !isAbort) this.service.report(call.method.title, error, this.remoteAddr);
+    if (isTold) this.answer(call, format.errorFrame(call.id, "EREMOTE", String(error.message), error.code));
+    else this.fail(call, "EREMOTE", "The handler has failed. The server's onError or log says why");
   }
 
   private fail(call: ServerCall, code: ErrorCode, text: string): void {
-    this.conclude(call, format.errorFrame(call.id, code, text));
+    this.answer(call, format.errorFrame(call.id, code, text));
   }
 
-  /** Sends a call's final frame. */
-  private conclude(call: ServerCall, frame: Frame): void {
-    const { channel } = this;
-    if (this.state === "ended") return this.forget(call);
-    channel.flushSoon();
-    if (this.outbox.length === 0 && channel.write(frame)) return this.forget(call);
-    if (call.transfer !== undefined) this.closeSlices(call);
-    call.state = "ending";
-    // A handler may well use its buffer again for the next call.
-    this.outbox.push({ ...frame, body: joined(frame.body) });
-    if (call.admitted) this.admission.grow(this.account, call, frame.length);
-    else this.leave(call);
-  }
-
-  private abort(call: ServerCall, reason: unknown): void {
+  private cancel(call: ServerCall, reason: unknown): void {
+    if (call.state !== "running") return this.answer(call, bareFrame(END, call.id));
     call.cancelled = true;
     Context.abort(call.context as Context, reason);
   }
 
+  /** Sends a call's final frame, in place of any that waits. Until it has gone, the call counts for `made` bytes of it. */
+  private answer(call: ServerCall, frame: Frame, made = frame.length): void {
+    this.stop(call);
+    if (this.pausedCount === 0) this.transport.flushSoon();
+    if (this.state === "ended" || this.outbox.send(frame)) return this.forget(call);
+    call.frame = frame;
+    if (call.lent === undefined) keep(frame, call.body);
+    if (call.admitted) this.service.admission.resize(this.account, call, this.bytesFor(call, made));
+    else this.leave(call);
+  }
+
+  /** Ends all that a call waits for. */
+  private stop(call: ServerCall): void {
+    call.state = "answering";
+    call.stall?.stop();
+    call.stopWaiting?.();
+    if (call.frame !== undefined) this.outbox.remove(call.frame);
+    call.frame = undefined;
+  }
+
   private forget(call: ServerCall): void {
-    if (call.transfer !== undefined) this.closeSlices(call);
+    if (this.calls[call.id] !== call) return;
+    this.stop(call);
     this.calls[call.id] = undefined;
     this.callCount--;
-    this.allowance += call.shortLength;
+    if (call.unasked) this.allowance += call.length;
+    try {
+      call.lent?.onGone?.();
+    } catch (error) {
+      this.service.report(call.method.title, error, this.remoteAddr);
+    }
     this.leave(call);
   }
 
-  /** A call is known to the limits for as long as it has a handler. */
   private leave(call: ServerCall): void {
-    if (call.handler === undefined) return;
-    call.handler = undefined;
-    this.admission.leave(this.account, call);
+    if (!call.entered) return;
+    call.entered = false;
+    this.service.admission.leave(this.account, call);
   }
 
-  private startTransfer(call: ServerCall, cursor: Cursor): void {
-    call.transfer = { cursor, slices: [], retries: 0 };
-    this.turns.add(call);
-    this.channel.flushSoon();
+  private stallTimer(what: string, isWaiting?: () => boolean): StallTimer {
+    const timeout = this.service.settings.stallTimeout;
+    const onStall = (): void => {
+      const message =
+        `The client has kept ${what} waiting for ${timeout} ms. If it is only slow, raise stallTimeout`;
+      this.transport.connection.fail(connectionError("ETIMEDOUT", message));
+    };
+    return new StallTimer({ timeout, isWaiting, onStall });
   }
+}
 
-  /** False if it had nothing to do. */
-  private openSlices(): boolean {
-    const { pins, turns } = this, before = this.outbox.length;
-    for (const call of turns) {
-      const full = pins.count === format.MAX_OPEN_SLICES || pins.bytes >= OPEN_BYTES;
-      if (full || this.retry !== undefined || !this.connection.isOpen) break;
-      const transfer = call.transfer as Transfer, { cursor, slices } = transfer;
-      try {
-        const slice = pins.take(cursor, format.MAX_SLICE, call.state === "receiving" ? WRITABLE : READABLE);
-        if (slice === undefined) break;
-        slices.push(slice);
-        transfer.retries = 0;
-        this.outbox.push(format.sliceFrame(call.id, slice.remote));
-        turns.delete(call);
-        if (cursor.left > 0) turns.add(call);
-      } catch (error) {
-        this.onNoSlice(call, error);
-      }
-    }
-    return this.outbox.length > before;
-  }
-
-  private onNoSlice(call: ServerCall, error: unknown): void {
-    const transfer = call.transfer as Transfer;
-    if (isOutOfMemory(error) && ++transfer.retries <= RETRIES) {
-      this.retry = setTimeout(() => {
-        this.retry = undefined;
-        this.channel.flushSoon();
-      }, RETRY_MS);
-      return;
-    }
-    this.turns.delete(call);
-    // Closing a slice that the client is using would end the connection. The call's turn comes again after it.
-    if (transfer.slices.length > 0) return;
-    this.fail(call, isOutOfMemory(error) ? "ENOMEM" : "EREMOTE", `At the server: ${textOf(error)}`);
-  }
-
-  private onMoved(call: ServerCall | undefined): void {
-    const slice = call?.transfer?.slices.shift();
-    if (call?.transfer === undefined || slice === undefined) {
-      throw violation("moved a slice that was not open");
-    }
-    this.pins.release(slice);
-    if (call.transfer.cursor.left > 0) return void this.turns.add(call);
-    if (call.transfer.slices.length > 0) return;
-    call.transfer = undefined;
-    if (call.state === "receiving") this.run(call);
-    else this.conclude(call, bareFrame(END, call.id));
-  }
-
-  private closeSlices(call: ServerCall): void {
-    for (const slice of (call.transfer as Transfer).slices) this.pins.release(slice);
-    call.transfer = undefined;
-    this.turns.delete(call);
-  }
+/** Copies what is left of a frame that has to wait, since a handler may well use its buffer again for the next call. */
+function keep(frame: Frame, own: Uint8Array): void {
+  const rest = frame.cursor?.rest() ?? listOf(frame.body);
+  frame.body = rest.map((view) => view.buffer === own.buffer ? view : new Uint8Array(view));
+  if (frame.cursor !== undefined) frame.cursor = new Cursor(frame.body);
 }

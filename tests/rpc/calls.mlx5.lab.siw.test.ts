@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { allocateMemory } from "../../mod.ts";
-import { connectRpc, listenRpc } from "../../protocols/rpc/mod.ts";
+import { connectRpc, inPlace, listenRpc, RpcError } from "../../protocols/rpc/mod.ts";
 import { reasonOf } from "../support/connections.ts";
 import { abridged, address, inLab } from "../support/environment.ts";
 import { until } from "../support/process.ts";
@@ -16,7 +16,7 @@ const LONG = abridged ? MIB + 1 : 24 * MIB + 1;
 
 test("bodies of every size come back whole, many at once", async () => {
   using rig = await serving({}, { bufferSize: 4096 });
-  const nearTheLimit = Array.from({ length: 10 }, (_, i) => 4080 + i);
+  const nearTheLimit = Array.from({ length: 10 }, (_, i) => 4072 + i);
   const sizes = [0, 1, 64, ...nearTheLimit, 9000, MIB / 2 + 1, LONG, ...Array(abridged ? 30 : 300).fill(64)];
   await Promise.all(sizes.map((size) => assertEchoes(rig.client, size)));
   await until(() => rig.server.load.calls === 0, "the server to let go");
@@ -57,23 +57,31 @@ test("a reply lands in `into`, and nowhere beside it", onlyIfWhole, async () => 
 
 test("a throw, an unknown method and a body that is too long fail only their call", onlyIfWhole, async () => {
   using rig = await serving({
-    throws: () => assert.fail("no such \x1b[2Jpage"),
+    throws: () => assert.fail("/private/path"),
+    tells() {
+      throw new RpcError("NOT_FOUND", "no such \x1b[2Jpage");
+    },
     rejects: () => Promise.reject("text"),
-    wordy: () => Promise.reject(new Error("é".repeat(MIB))),
+    wordy: () => Promise.reject(new RpcError("LONG", "é".repeat(MIB))),
     wrong: () => "text",
     huge: () => new Uint8Array(MIB + 1),
     nothing() {},
   }, { maxMessageSize: MIB });
   const { client } = rig, { port } = client.localAddr;
   for (const body of [noise(1), noise(100 * KIB)]) {
-    await assert.rejects(client.call("throws", body), {
+    await assert.rejects(client.call("tells", body), {
       name: "RdmaError",
       code: "EREMOTE",
+      remoteCode: "NOT_FOUND",
       message: "no such \ufffd[2Jpage",
     });
-    await assert.rejects(client.call("rejects", body), { code: "EREMOTE", message: "text" });
     await assert.rejects(client.call("wordy", body), { code: "EREMOTE", message: "é".repeat(500) });
-    await assert.rejects(client.call("wrong", body), { code: "EREMOTE", message: /TextEncoder/ });
+    for (const [method, cause] of [["throws", /private/], ["rejects", /"text"/], ["wrong", /TextEncoder/]]) {
+      const error = await reasonOf(client.call(method, body));
+      assert.deepEqual([error.code, error.remoteCode, rig.errors.length], ["EREMOTE", undefined, 1]);
+      assert.doesNotMatch(error.message, cause);
+      assert.match(rig.errors.pop().message, cause);
+    }
     await assert.rejects(client.call("huge", body), { code: "EMSGSIZE", message: /reply.*maxMessageSize/ });
     for (const method of ["ech", "", "toString", "__proto__"]) {
       await assert.rejects(client.call(method, body), { code: "ENOSYS" });
@@ -89,20 +97,71 @@ test("a throw, an unknown method and a body that is too long fail only their cal
   assert.equal(client.localAddr.port, port);
 });
 
-test("a handler sees its client, and may use one buffer for all short replies", onlyIfWhole, async () => {
-  const scratch = new Uint8Array(1500);
-  let seen;
+test("without onError a throw goes to the log, unless it is the handler's abort", onlyIfWhole, async () => {
+  const { error } = console, logged = [], thrown = new Error("private");
+  using stack = new DisposableStack();
+  stack.defer(() => console.error = error);
+  console.error = (...values) => logged.push(values);
   using rig = await serving({
-    fill(body, { remoteAddr }) {
-      seen = remoteAddr;
-      return scratch.fill(body[0]);
-    },
-  }, { bufferSize: 2048 });
-  const replies = await Promise.all(
-    Array.from({ length: 200 }, (_, i) => rig.client.call("fill", Uint8Array.of(i))),
-  );
-  replies.forEach((reply, i) => assertSameBytes(reply, Buffer.alloc(1500, i)));
-  assert.equal(seen.port, rig.client.localAddr.port);
+    throws: () => Promise.reject(thrown),
+    waits: (_, { signal }) => sleep(60_000, undefined, { signal }),
+  }, { onError: undefined });
+  const controller = new AbortController();
+  const waiting = reasonOf(rig.client.call("waits", [], { signal: controller.signal }));
+  await assert.rejects(rig.client.call("throws"), { code: "EREMOTE" });
+  controller.abort();
+  await waiting;
+  await until(() => rig.server.load.calls === 0, "the handler's end");
+  assert.deepEqual(logged, [['The handler of "throws" has failed:', thrown]]);
+});
+
+test("a handler sees its client, and may use one buffer for replies of any length", onlyIfWhole, async () => {
+  const scratch = Buffer.alloc(2 * MIB), sizes = [1500, 9000, 200_000, 2 * MIB];
+  const ports = new Set();
+  function fill([value], { remoteAddr }) {
+    ports.add(remoteAddr.port);
+    return scratch.subarray(0, sizes[value % 4]).fill(value);
+  }
+  // deno-lint-ignore require-await
+  using rig = await serving({ fill, promised: async (...given) => fill(...given) });
+  const clients = [rig.client, await rig.dial()];
+  for (const methods of [["fill"], ["promised"], ["fill", "promised"]]) {
+    await Promise.all(Array.from({ length: 40 }, async (_, i) => {
+      const reply = await clients[i % 3 & 1].call(methods[i % 5 % methods.length], Uint8Array.of(i));
+      assertSameBytes(reply, Buffer.alloc(sizes[i % 4], i));
+    }));
+  }
+  assert.deepEqual(ports, new Set(clients.map(({ localAddr }) => localAddr.port)));
+});
+
+test("a reply in place is given back once, when it has gone or its call has ended", async () => {
+  const { calls, handler } = held(), long = noise(abridged ? 2 * MIB : 8 * MIB), page = long.slice();
+  let lent = 0;
+  function lend(bytes) {
+    lent++;
+    page.set(long);
+    return inPlace(bytes, () => (lent--, page.fill(0)));
+  }
+  using rig = await serving({
+    get: (body) => lend(page.subarray(0, body.length || Infinity)),
+    twice: () => lend([page, page]),
+    hold: handler,
+  }, { maxMessageSize: long.length });
+  const { client } = rig, givenBack = () => until(() => lent === 0, "the page");
+  for (const size of [10, 0, 0]) {
+    assertSameBytes(await client.call("get", noise(size)), long.subarray(0, size || Infinity));
+    await givenBack();
+  }
+  await assert.rejects(client.call("twice"), { code: "EMSGSIZE" });
+  await givenBack();
+  await assert.rejects(client.call("get", [], { into: new Uint8Array(1) }), { code: "EMSGSIZE" });
+  await givenBack();
+  const lost = Promise.allSettled([client.call("hold"), client.call("get")]);
+  await client.call("echo");
+  rig.server.close();
+  calls[0].resolve(lend(page));
+  await lost;
+  await givenBack();
 });
 
 test("short calls pass a long one in either direction", onlyIfWhole, async () => {
@@ -113,7 +172,7 @@ test("short calls pass a long one in either direction", onlyIfWhole, async () =>
     const call = start().finally(() => done = true);
     for (; !done; passed++) await assertEchoes(rig.client);
     await call;
-    // A slice may go ahead of the call, and another ahead of its reply.
+    // A megabyte may go ahead of the call, and another ahead of its reply.
     assert.ok(passed >= long.length / (2 * MIB) - 1, `only ${passed} passed`);
   }
 });
@@ -210,6 +269,12 @@ test("a shutdown of either end lets calls finish, and a close does not", onlyIfW
   assert.equal((await dropped).code, "ECANCELED");
   await until(() => calls[2].signal.aborted, "the handler's signal");
   const endings = [second.shutdown({ timeout: 60_000 }), rig.server.shutdown({ timeout: 60_000 })];
+  assert.deepEqual([rig.client, second, third, rig.server].map(({ isOpen }) => isOpen), [
+    true,
+    false,
+    false,
+    false,
+  ]);
   await assert.rejects(second.call("echo"), TypeError);
   await assert.rejects(rig.client.call("echo"), { code: "ESHUTDOWN" });
   for (const { resolve } of calls) resolve(reply);

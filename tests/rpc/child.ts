@@ -35,22 +35,18 @@ const PROGRAMS = {
     );
     console.log(`${rig.server.load.clients} clients, ${rig.errors.length} errors`);
   },
-  /** The rest of the program takes all the locked memory, and then gives a little back. */
+  /** The rest of the program takes all the locked memory. */
   async crowded() {
     using rig = await serving();
     using device = openDevice();
-    const pd = device.createProtectionDomain(), regions = [];
+    const pd = device.createProtectionDomain();
     try {
-      for (;;) regions.push(pd.allocate(4096));
+      for (;;) pd.allocate(4096);
     } catch (error) {
       console.log(error.code);
     }
-    const echo = assertEchoes(rig.client, MIB / 4).then(() => console.log("passed"));
-    await assertEchoes(rig.client);
-    await sleep(200);
-    console.log("freeing");
-    for (const region of regions.slice(0, Number(process.argv[3]))) region.close();
-    await echo;
+    await assertEchoes(rig.client, MIB);
+    console.log("passed");
   },
 };
 

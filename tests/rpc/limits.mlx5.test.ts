@@ -2,49 +2,22 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { connect, listen } from "../../mod.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { listen, RemoteRegion } from "../../mod.ts";
+import { RESIZE, SLOTS, WRITTEN } from "../../protocols/rpc/channel.ts";
 import * as format from "../../protocols/rpc/format.ts";
-import { connectRpc, listenRpc } from "../../protocols/rpc/mod.ts";
+import { encodeGreeting } from "../../protocols/rpc/greeting.ts";
+import { connectRpc, inPlace, listenRpc } from "../../protocols/rpc/mod.ts";
+import { cutLink } from "../support/cards.ts";
 import { acceptNext, reasonOf } from "../support/connections.ts";
 import { address } from "../support/environment.ts";
 import { until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
-import { assertEchoes, held, KIB, messageOf, MIB, noise, serving } from "./support.ts";
+import { byHand, callFrame, dialByHand, GREETING, piece } from "./support.ts";
+import { assertEchoes, held, KIB, MIB, noise, serving } from "./support.ts";
 
-const { bareFrame, CALL, LONG_CALL, MOVED, CANCEL, SLICE, LONG_REPLY, REPLY, END } = format;
-const HELLO = { receives: 8, calls: 0, bufferSize: 2048, maxMessageSize: 256 * MIB };
-
-function callFrame(id, method, body = new Uint8Array(0)) {
-  const long = typeof body === "number";
-  return {
-    type: long ? LONG_CALL : CALL,
-    id,
-    name: format.encodeName(method),
-    length: long ? body : body.length,
-    body,
-  };
-}
-
-/** It returns no credits. */
-function byHand(connection) {
-  const reader = new format.FrameReader();
-  return {
-    connection,
-    send: (...frames) => connection.send(messageOf(frames)),
-    async next(type) {
-      for (;;) {
-        while (reader.next()) if (reader.type === type) return reader;
-        using message = await connection.receive();
-        reader.open(message.bytes.slice());
-      }
-    },
-    [Symbol.dispose]: () => connection.close(),
-  };
-}
-
-async function dialByHand({ addr: { port } }, privateData = format.encodeHello(HELLO)) {
-  return byHand(await connect({ hostname: address, port, privateData }));
-}
+const { bareFrame, CALL, DATA, WELCOME, READY, REPLY, END } = format;
+const words = (...numbers) => new Uint8Array(Uint32Array.from(numbers.toReversed()).buffer).reverse();
 
 /** Two round trips, after which the server has seen all that was sent before. */
 async function settle(client) {
@@ -105,14 +78,45 @@ test("all clients' calls are bounded, also those of clients that have gone, and 
   assertSameBytes(await waiting, Uint8Array.of(9));
 });
 
-test("short bodies beyond the allowance go as long ones", async () => {
-  const { calls, handler } = held(), bodies = Array.from({ length: 40 }, () => noise(2000));
-  using rig = await serving({ hold: handler }, { bufferSize: 2048 });
+test("short bodies beyond the allowance wait to be asked for", async () => {
+  const { calls, handler } = held(), bodies = Array.from({ length: 40 }, () => noise(64 * KIB));
+  using rig = await serving({ hold: handler });
   const replies = Promise.all(bodies.map((body) => rig.client.call("hold", body)));
   await until(() => calls.length === 40, "every handler");
-  assert.equal(rig.server.load.bytes, 24 * 2000);
+  assert.equal(rig.server.load.bytes, 24 * 64 * KIB);
   for (const { body, resolve } of calls) resolve(body);
   (await replies).forEach((reply, i) => assertSameBytes(reply, bodies[i]));
+});
+
+test("asynchronous handlers start only when there is room for their replies, from the first call on", async () => {
+  let unsent = 0, most = 0;
+  using rig = await serving({
+    async get() {
+      await null;
+      await new Promise(setImmediate);
+      most = Math.max(most, unsent += 2 * MIB);
+      return inPlace(new Uint8Array(2 * MIB), () => unsent -= 2 * MIB);
+    },
+  }, { maxBytes: 16 * MIB });
+  const clients = [rig.client];
+  while (clients.length < 5) clients.push(await rig.dial());
+  const into = new Uint8Array(2 * MIB);
+  await Promise.all(Array.from({ length: 200 }, (_, i) => clients[i % 5].call("get", [], { into })));
+  assert.ok(most >= 4 * MIB && most <= 16 * MIB, `${most} bytes of replies at once`);
+});
+
+test("replies that are longer than expected are taken up to twice the limit", async () => {
+  const { calls, handler } = held(), long = noise(3 * MIB);
+  using rig = await serving({ hold: (body, context) => body.length ? handler(body, context) : body }, {
+    maxBytes: 12 * MIB,
+  });
+  await rig.client.call("hold");
+  const replies = Promise.allSettled(Array.from({ length: 20 }, () => rig.client.call("hold", noise(1))));
+  await until(() => calls.length === 20, "every handler");
+  for (const { resolve } of calls) resolve(long);
+  const outcomes = await replies;
+  for (const { value } of outcomes.slice(0, 8)) assertSameBytes(value, long);
+  assert.equal(outcomes.at(-1).reason.code, "ENOMEM");
 });
 
 test("a client that takes no replies stops only its own calls", async () => {
@@ -120,9 +124,9 @@ test("a client that takes no replies stops only its own calls", async () => {
   using rig = await serving({ get: () => (made++, new Uint8Array(3 * MIB)) }, { maxBytes: 16 * MIB });
   using staller = await dialByHand(rig.server);
   await staller.send(...Array.from({ length: 100 }, (_, id) => callFrame(id, "get")));
-  await staller.next(SLICE);
+  await staller.next(REPLY);
   await assertEchoes(rig.client, 4 * MIB);
-  assert.equal(made, 2);
+  assert.equal(made, 1);
 });
 
 test("a client that stalls in the middle of a body is disconnected, and one that waits for a handler is not", async () => {
@@ -139,53 +143,67 @@ test("a client that stalls in the middle of a body is disconnected, and one that
   await patient;
 });
 
-test("a key opens one slice, one way, until its end", async () => {
-  const pages = noise(300 * KIB), reply = pages.subarray(100, 100 + 200 * KIB), byte = new Uint8Array(1);
-  using rig = await serving({ get: () => reply, put() {} });
-  const beside = (slice, offset) =>
-    new slice.constructor({ ...slice, address: slice.address + BigInt(offset) });
-  const after = (type, access) => async (peer, slice) => {
-    await peer.send(bareFrame(type, 0));
-    await peer.next(type === MOVED && access === "write" ? REPLY : END);
-    await peer.connection[access](byte, slice);
-  };
+test("a server lets go of a client whose host has died", async () => {
+  const { calls, handler } = held();
+  using rig = await serving({ hold: handler }, { keepAlive: 20, ackTimeout: 10 }, { keepAlive: false });
+  rig.client.call("hold").catch(() => {});
+  await until(() => calls.length === 1, "the handler");
+  await settle(rig.client);
+  await sleep(50);
+  using _cut = cutLink("mlx5_0");
+  rig.client.close();
+  await until(() => rig.server.load.clients === 0, "the server to notice");
+  assert.deepEqual([rig.errors[0].code, calls[0].signal.aborted], ["RETRY_EXC_ERR", true]);
+});
+
+test("a client can write only its own slots, until it gives them back, and read nothing", async () => {
+  using rig = await serving();
+  const byte = new Uint8Array(1);
+  const beside = (slots, offset) => new RemoteRegion({ ...slots, address: slots.address + BigInt(offset) });
   const misuses = [
-    ["read", ({ connection }, slice) => connection.read(byte, beside(slice, -1))],
-    ["read", ({ connection }, slice) => connection.read(byte, beside(slice, slice.length))],
-    ["read", ({ connection }, slice) => connection.write(byte, slice)],
-    ["write", ({ connection }, slice) => connection.read(byte, slice)],
-    ...["read", "write"].flatMap((
-      access,
-    ) => [[access, after(MOVED, access)], [access, after(CANCEL, access)]]),
-    ["read", async (_, slice) => {
+    ({ connection }, slots) => connection.write(byte, beside(slots, -1)),
+    ({ connection }, slots) => connection.write(byte, beside(slots, slots.length)),
+    ({ connection }, slots) => connection.read(byte, slots),
+    async (peer, slots) => {
+      await peer.post(0, RESIZE, words(0));
+      assert.equal((await peer.message(SLOTS)).length, 0);
+      await peer.connection.write(byte, slots);
+    },
+    async (_, slots) => {
       using stranger = await dialByHand(rig.server);
-      await stranger.connection.read(byte, slice);
-    }],
+      await stranger.connection.write(byte, slots);
+    },
   ];
-  for (const [access, misuse] of misuses) {
+  for (const misuse of misuses) {
     using peer = await dialByHand(rig.server);
-    await peer.send(access === "read" ? callFrame(0, "get") : callFrame(0, "put", reply.length));
-    const slice = (await peer.next(SLICE)).slice(), bytes = new Uint8Array(slice.length);
-    await peer.connection[access](bytes, slice);
-    if (access === "read") assertSameBytes(bytes, reply);
-    await assert.rejects(misuse(peer, slice), { code: "REM_ACCESS_ERR" });
+    await peer.post(0, RESIZE, words(2 ** 32 - 1));
+    const slots = RemoteRegion.fromBytes(await peer.message(SLOTS));
+    assert.equal(slots.length, 8 * 260 * KIB);
+    await peer.connection.write(byte, slots);
+    await assert.rejects(misuse(peer, slots), { code: "REM_ACCESS_ERR" });
   }
   await assertEchoes(rig.client, MIB);
 });
 
 test("a client that breaks the protocol loses its own connection", async () => {
   using rig = await serving({ hold: held().handler }, { maxCallsPerClient: 40, maxMessageSize: MIB });
+  const frames = (...list) => (peer) => peer.send(...list);
   const mistakes = [
-    [/used id 40/, callFrame(40, "echo")],
-    [/two calls at once/, callFrame(0, "hold"), callFrame(0, "hold")],
-    [/not open/, callFrame(0, "hold"), bareFrame(MOVED, 0)],
-    [/only a server/, bareFrame(REPLY, 0)],
-    [/type 77/, bareFrame(77, 0)],
-    [/allowance/, ...Array.from({ length: 17 }, (_, id) => callFrame(id, "hold", noise(2000)))],
+    [/used id 40/, frames(callFrame(40, "echo"))],
+    [/two calls at once/, frames(callFrame(0, "hold"), callFrame(0, "hold"))],
+    [/not due/, frames(callFrame(0, "hold"), piece(DATA, 0, noise(1)))],
+    [/not due/, frames(callFrame(0, "hold", noise(5), 6), piece(DATA, 0, noise(2)))],
+    [/longer than its body/, frames(callFrame(0, "hold", noise(5), 4))],
+    [/type 10/, frames(bareFrame(REPLY, 0))],
+    [/allowance/, frames(callFrame(0, "hold", noise(1), MIB), callFrame(1, "hold", noise(1)))],
+    [/outside its slots/, (peer) => peer.post(0, WRITTEN, words(0, 0))],
+    [/kind 3/, (peer) => peer.post(0, SLOTS)],
+    [/kind 9/, (peer) => peer.post(0, 9)],
+    [/more credits/, (peer) => peer.post(9, 0)],
   ];
-  for (const [message, ...frames] of mistakes) {
+  for (const [message, mistake] of mistakes) {
     using peer = await dialByHand(rig.server);
-    for (const frame of frames) await peer.send(frame).catch(() => {});
+    await mistake(peer).catch(() => {});
     await until(() => rig.errors.length > 0, `the report ${message}`);
     assert.match(rig.errors.pop().message, message);
     await peer.connection.closed;
@@ -196,29 +214,31 @@ test("a client that breaks the protocol loses its own connection", async () => {
   await assertEchoes(rig.client, MIB);
 });
 
-test("a server that breaks the protocol fails the call, and writes nothing", async () => {
-  const privateData = format.encodeHello({ ...HELLO, calls: 4 });
+test("a server that breaks the protocol fails the call, and writes nothing beside the reply", async () => {
+  const privateData = encodeGreeting({ ...GREETING, calls: 4 });
   using listener = listen({ port: 0 });
-  const offer = (peer, length) =>
-    format.sliceFrame(0, peer.connection.pd.allocate(length, { remoteRead: true }).remote);
   const mistakes = [
-    ["EPROTO", () => [bareFrame(REPLY, 3)]],
-    ["EPROTO", () => [bareFrame(END, 0)]],
-    ["EPROTO", () => [bareFrame(MOVED, 0)]],
-    ["EPROTO", (peer) => [offer(peer, 10)]],
-    ["EPROTO", (peer) => [bareFrame(LONG_REPLY, 0, 10), offer(peer, 11)]],
-    ["EPROTO", (peer) => [bareFrame(LONG_REPLY, 0, 10), ...Array(9).fill(offer(peer, 1))]],
-    ["EPROTO", () => [bareFrame(LONG_REPLY, 0, 10), bareFrame(REPLY, 0)]],
-    ["EMSGSIZE", () => [bareFrame(LONG_REPLY, 0, 2 ** 32 - 1)]],
+    ["EPROTO", bareFrame(REPLY, 3)],
+    ["EPROTO", bareFrame(END, 0)],
+    ["EPROTO", bareFrame(CALL, 0)],
+    ["EPROTO", bareFrame(READY, 0)],
+    ["EPROTO", bareFrame(WELCOME, 0)],
+    ["EPROTO", piece(DATA, 0, noise(10))],
+    ["EPROTO", bareFrame(REPLY, 0, 10), piece(DATA, 0, noise(11))],
+    ["EPROTO", bareFrame(REPLY, 0, 10), bareFrame(REPLY, 0)],
+    ["EMSGSIZE", piece(REPLY, 0, noise(10), 2 ** 32 - 1)],
   ];
-  for (const [code, frames] of mistakes) {
-    const accepted = acceptNext(listener, { privateData }), into = new Uint8Array(100).fill(1);
-    using client = await connectRpc({ hostname: address, port: listener.addr.port });
-    using peer = byHand(await accepted);
+  for (const [code, ...frames] of mistakes) {
+    const into = new Uint8Array(100).fill(1);
+    const dialling = connectRpc({ hostname: address, port: listener.addr.port });
+    using peer = byHand(await acceptNext(listener, { privateData }));
+    await peer.message(0);
+    await peer.send(bareFrame(WELCOME, 0));
+    using client = await dialling;
     const call = reasonOf(client.call("any", [], { into }));
     await peer.next(CALL);
-    await peer.send(...frames(peer)).catch(() => {});
-    assert.equal((await call).code, code, String(frames));
+    await peer.send(...frames).catch(() => {});
+    assert.equal((await call).code, code, JSON.stringify(frames));
     assert.ok(into.every((byte) => byte === 1));
   }
 });
@@ -237,11 +257,21 @@ test("a full server, another protocol and bad arguments each say so", async () =
   const target = { hostname: address, port: listener.addr.port }, accepted = acceptNext(listener);
   await assert.rejects(connectRpc(target), { code: "EPROTO", message: /rdmakit\/rpc/ });
   await accepted.then((connection) => connection.close(), () => {});
-  listener.next().then((request) => request.reject({ privateData: format.encodeHello(HELLO).fill(2, 4, 5) }));
-  await assert.rejects(connectRpc(target), { code: "EPROTO", message: /version 2/ });
+  listener.next().then((request) => request.reject({ privateData: encodeGreeting(GREETING).fill(1, 4, 5) }));
+  await assert.rejects(connectRpc(target), { code: "EPROTO", message: /version 1, and this end has 2/ });
   for (const handlers of [undefined, () => {}, { echo: 1 }]) {
     assert.throws(() => listenRpc({ port: 0 }, handlers), TypeError);
   }
+  assert.throws(() => listenRpc({ port: 0, secrets: "x" }, { echo() {} }), /Did you mean "secret"/);
+  await assert.rejects(connectRpc({ ...target, host: address }), /Did you mean "hostname"/);
+});
+
+test("clients that arrive together take no more places than there are", async () => {
+  using rig = await serving({}, { maxClients: 3 });
+  const outcomes = await Promise.allSettled(Array.from({ length: 10 }, () => rig.dial()));
+  const refusals = outcomes.filter(({ reason }) => reason).map(({ reason }) => reason);
+  assert.deepEqual(refusals.map(({ code }) => code), Array(8).fill("ECONNREFUSED"));
+  assert.ok(refusals.every(({ message }) => message.includes("maxClients")));
 });
 
 test("a handler may close its own server", async () => {

@@ -59,10 +59,8 @@ test("both ends of thirty connections fit in 8 MiB of locked memory, and move lo
   assert.equal(stdout, "30 clients, 0 errors\n", stderr);
 });
 
-test("a long body waits for locked memory, and then makes do with what there is", async () => {
-  using card = await cardWith({ lockedMemory: 2 * MIB });
-  for (const pages of ["2", "40"]) {
-    const { stdout, stderr } = await card.run(CHILD, ["crowded", pages]);
-    assert.equal(stdout, "ENOMEM\nfreeing\npassed\n", stderr);
-  }
+test("a long body needs no locked memory beyond the connection's", async () => {
+  using card = await cardWith({ lockedMemory: 8 * MIB });
+  const { stdout, stderr } = await card.run(CHILD, ["crowded"]);
+  assert.equal(stdout, "ENOMEM\npassed\n", stderr);
 });

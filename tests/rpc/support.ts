@@ -2,7 +2,9 @@
 
 import { Buffer } from "node:buffer";
 import { randomFillSync } from "node:crypto";
-import { encodeFrame, frameSize } from "../../protocols/rpc/format.ts";
+import { connect } from "../../mod.ts";
+import * as format from "../../protocols/rpc/format.ts";
+import { encodeGreeting } from "../../protocols/rpc/greeting.ts";
 import { connectRpc, listenRpc } from "../../protocols/rpc/mod.ts";
 import { address } from "../support/environment.ts";
 import { assertSameBytes } from "../support/sockets.ts";
@@ -48,9 +50,61 @@ export async function assertEchoes(client, length = 100) {
   assertSameBytes(await client.call("echo", body), body);
 }
 
-export function messageOf(frames, credits = 0) {
-  const message = new Uint8Array(frames.reduce((sum, frame) => sum + frameSize(frame), 1));
-  message[0] = credits;
-  frames.reduce((at, frame) => (encodeFrame(frame, message, at), at + frameSize(frame)), 1);
-  return message;
+/** The frames side by side, each whole. */
+export function bytesOf(frames) {
+  const bytes = new Uint8Array(frames.reduce((sum, frame) => sum + format.frameSize(frame), 0));
+  frames.reduce((at, frame) => format.encodePiece({ ...frame }, bytes, at, bytes.length), 0);
+  return bytes;
+}
+
+/** A frame that has `body`, of a whole body of `length` bytes. */
+export function piece(type, id, body, length = body.length) {
+  return { ...format.bodyFrame(type, id, body, length), left: body.length };
+}
+
+/** With a number for its body, it waits to be asked for that. */
+export function callFrame(id, method, body = new Uint8Array(0), length = body.length) {
+  const frame = typeof body === "number"
+    ? format.bareFrame(format.CALL, id, body)
+    : piece(format.CALL, id, body, length);
+  return { ...frame, name: new TextEncoder().encode(method) };
+}
+
+export const GREETING = {
+  calls: 0,
+  bufferSize: 2048,
+  maxMessageSize: 256 * MIB,
+  challenge: new Uint8Array(16),
+};
+
+/** An end that the test plays. It returns no credits but those that it is told to. */
+export function byHand(connection) {
+  const reader = new format.FrameReader();
+  async function message(kind) {
+    for (;;) {
+      using received = await connection.receive();
+      if (received.bytes[1] === kind) return received.bytes.slice(2);
+    }
+  }
+  const post = (credits, kind, bytes = []) => connection.send(Uint8Array.of(credits, kind, ...bytes));
+  return {
+    connection,
+    message,
+    post,
+    send: (...frames) => post(0, 0, bytesOf(frames)),
+    async next(type) {
+      for (;;) {
+        while (reader.next()) if (reader.type === type) return reader;
+        reader.open(await message(0), 0);
+      }
+    },
+    [Symbol.dispose]: () => connection.close(),
+  };
+}
+
+export async function dialByHand({ addr: { port } }, privateData = encodeGreeting(GREETING)) {
+  const peer = byHand(await connect({ hostname: address, port, privateData }));
+  await peer.post(8, 0);
+  await peer.next(format.WELCOME);
+  return peer;
 }
