@@ -12,11 +12,15 @@ export interface Ticket {
   /** What it counts for: a long body, and a reply that is expected or unsent. A short call starts with 0. */
   bytes: number;
   admitted: boolean;
+  /** Whether it is a short call that started while a long one waited. */
+  passing: boolean;
 }
 
 /** @internal What one client holds and waits for. */
 export class Account<T> {
   bytes = 0;
+  /** Those of them that a long call waits for. It does not for calls that have passed it, which could go on for ever. */
+  ahead = 0;
   /** Its short calls and its long ones wait apart, so that a long one holds up no short one. */
   readonly waiting: readonly [short: Fifo<T>, long: Fifo<T>] = [new Fifo(), new Fifo()];
   readonly start: (ticket: T) => void;
@@ -32,6 +36,7 @@ export class Admission<T extends Ticket> {
   /** Replies can take a client past its limit. The excess is not counted here, where it would stop the others. */
   bytes = 0;
   private bytesWithExcess = 0;
+  private ahead = 0;
   private readonly limits: Limits;
   private readonly turns = [new Set<Account<T>>(), new Set<Account<T>>()] as const;
   private lastKind = 0;
@@ -60,7 +65,7 @@ export class Admission<T extends Ticket> {
 
   /** Counts a reply in place of what was expected. Further calls wait for it. */
   resize(account: Account<T>, ticket: T, bytes: number): void {
-    this.charge(account, bytes - ticket.bytes);
+    this.charge(account, ticket, bytes - ticket.bytes);
     ticket.bytes = bytes;
     this.review(account);
     this.dispatch();
@@ -71,31 +76,36 @@ export class Admission<T extends Ticket> {
     if (!ticket.admitted) account.waiting[Math.sign(ticket.bytes)].remove(ticket);
     else {
       this.calls--;
-      this.charge(account, -ticket.bytes);
+      this.charge(account, ticket, -ticket.bytes);
     }
     if (ticket.bytes > 0 || !ticket.admitted) this.review(account);
     this.dispatch();
   }
 
-  private charge(account: Account<T>, bytes: number): void {
+  private charge(account: Account<T>, ticket: T, bytes: number): void {
     if (bytes === 0) return;
     const most = this.limits.maxBytesPerClient;
     this.bytes += Math.min(most, account.bytes + bytes) - Math.min(most, account.bytes);
     this.bytesWithExcess += bytes;
     account.bytes += bytes;
+    if (ticket.passing) return;
+    this.ahead += Math.min(most, account.ahead + bytes) - Math.min(most, account.ahead);
+    account.ahead += bytes;
   }
 
   private admit(account: Account<T>, ticket: T): void {
     ticket.admitted = true;
+    ticket.passing = ticket.bytes === 0 && this.turns[1].size + account.waiting[1].length > 0;
     this.calls++;
-    this.charge(account, ticket.bytes);
+    this.charge(account, ticket, ticket.bytes);
     if (ticket.bytes > 0 || this.dispatching) this.review(account);
     account.start(ticket);
   }
 
   private review(account: Account<T>): void {
     account.waiting.forEach(({ first }, kind) => {
-      const fits = first !== undefined && account.bytes + first.bytes <= this.limits.maxBytesPerClient;
+      const held = kind === 0 ? account.bytes : account.ahead;
+      const fits = first !== undefined && held + first.bytes <= this.limits.maxBytesPerClient;
       if (fits) this.turns[kind].add(account);
       else this.turns[kind].delete(account);
     });
@@ -112,7 +122,8 @@ export class Admission<T extends Ticket> {
   private serve(kind: number): boolean {
     const [account] = this.turns[kind];
     const ticket = account?.waiting[kind].first;
-    if (ticket === undefined || this.bytes + ticket.bytes > this.limits.maxBytes) return false;
+    const held = kind === 0 ? this.bytes : this.ahead;
+    if (ticket === undefined || held + ticket.bytes > this.limits.maxBytes) return false;
     account.waiting[kind].shift();
     this.turns[kind].delete(account);
     this.lastKind = kind;

@@ -35,22 +35,27 @@ export class Cursor {
     return this.#offset === 0 ? rest : rest.with(0, rest[0].subarray(this.#offset));
   }
 
-  /** Passes at least one of the next bytes, and at most `limit`. It throws if a buffer has been transferred. */
-  next(limit: number): Uint8Array {
+  /** At least one of the next bytes, and at most `limit`. It throws if a buffer has been transferred. */
+  peek(limit: number): Uint8Array {
     for (; this.#index < this.#views.length; this.#index++) {
       const view = this.#views[this.#index];
-      const start = this.#offset;
-      this.#offset = start < view.length ? Math.min(view.length, start + limit) : 0;
-      if (this.#offset > 0) return view.subarray(start, this.#offset);
+      if (this.#offset < view.length) return view.subarray(this.#offset, this.#offset + limit);
+      this.#offset = 0;
     }
     throw bufferGone();
+  }
+
+  /** Passes what `peek` gave. */
+  skip(length: number): void {
+    this.#offset += length;
   }
 
   /** Passes the next bytes, and copies them to `target` from `at` up to `end`. */
   copy(target: Uint8Array, at: number, end: number): void {
     while (at < end) {
-      const run = this.next(end - at);
+      const run = this.peek(end - at);
       target.set(run, at);
+      this.skip(run.length);
       at += run.length;
     }
   }

@@ -2,50 +2,22 @@
 import { bufferGone } from "../../util/bytes.ts";
 import { RdmaError, type RdmaErrorCode } from "../../util/error.ts";
 import type { Fifo } from "../../util/fifo.ts";
-import { ignore, type Waiter } from "../../util/waiter.ts";
-import { Cursor, lengthOf, NO_BYTES, type Views } from "./body.ts";
+import { Cursor, lengthOf, NO_BYTES } from "./body.ts";
+import type { ClientCall } from "./client-call.ts";
 import * as format from "./format.ts";
 import { bareFrame, type Frame, type FrameReader, violation } from "./format.ts";
 import { Outbox, type OutboxUser } from "./outbox.ts";
 import type { Transport, TransportUser } from "./transport.ts";
 
-const { CALL, CANCEL, DATA, WELCOME, READY, REPLY, ERROR, END, MAX_SHORT } = format;
-
-/** @internal A call, which is also its own first frame. */
-export class ClientCall implements Frame, Waiter<Uint8Array> {
-  resolve: (reply: Uint8Array) => void = ignore;
-  reject: (reason: unknown) => void = ignore;
-  unlisten: () => void = ignore;
-  type = CALL;
-  id = 0;
-  readonly name: Uint8Array;
-  readonly detail = NO_BYTES;
-  readonly length: number;
-  body: Views;
-  left = 0;
-  cursor: Cursor | undefined;
-  /** The connection that it has been sent on. */
-  caller: Caller | undefined;
-  /** Whether its body went unasked, and whether it has yet to be asked for. */
-  unasked = false;
-  offered = false;
-  /** Set once it is over for its caller. Its id is taken until the server agrees. */
-  over = false;
-  into: Uint8Array | undefined;
-  /** The reply that is arriving in pieces, and how many of its bytes have yet to. */
-  reply: Uint8Array | undefined;
-  missing = 0;
-
-  constructor(name: Uint8Array, body: Views, into: Uint8Array | undefined) {
-    this.name = name;
-    this.length = lengthOf(body);
-    this.body = body;
-    this.into = into;
-  }
-}
+const { STREAM, MORE, CANCEL, DATA, WELCOME, GOAWAY, READY, PART, REPLY, ERROR, END, MAX_SHORT } = format;
 
 function callError(code: RdmaErrorCode, message: string, remoteCode?: string): RdmaError {
   return new RdmaError(message, { code, operation: "call", remoteCode });
+}
+
+/** Whether some of a call's body, reply or part has yet to travel. */
+function isMoving({ offered, left, missing }: ClientCall): boolean {
+  return offered || left + missing > 0;
 }
 
 /** @internal What a caller asks of its client. */
@@ -54,6 +26,12 @@ export interface CallerOwner {
   readonly waiting: Fifo<ClientCall>;
   /** Hears that a call's promise has been settled. */
   onSettled(call: ClientCall): void;
+  /** Hears that the server has taken the connection on. No call is sent before. */
+  onWelcome(caller: Caller): void;
+  /** Takes back a call that the server has said it will not run. */
+  resend(call: ClientCall): void;
+  /** Hears that the calls which wait need another connection. */
+  onGoaway(): void;
 }
 
 /** @internal Rejects a call, which need not keep the caller's buffers from the collector after that. */
@@ -68,15 +46,14 @@ export function rejectCall(call: ClientCall, reason: unknown, owner: CallerOwner
 /** @internal */
 export class Caller implements TransportUser, OutboxUser {
   readonly transport: Transport;
-  /** Resolves once the server has taken the connection on. No call is sent before. */
-  readonly welcomed = Promise.withResolvers<void>();
-  private state: "new" | "open" | "ended" = "new";
+  private state: "new" | "open" | "draining" | "ended" = "new";
   private readonly owner: CallerOwner;
   private readonly outbox: Outbox;
   /** By id, until the final frame. */
   private readonly calls: (ClientCall | undefined)[] = [];
   private readonly freeIds: number[] = [];
   private allowance = format.ALLOWANCE;
+  private sent = 0;
 
   constructor(transport: Transport, owner: CallerOwner) {
     this.transport = transport;
@@ -107,6 +84,7 @@ export class Caller implements TransportUser, OutboxUser {
     freeIds.pop();
     calls[call.id] = call;
     call.caller = this;
+    call.sequence = this.sent++;
     if (call.unasked) this.allowance -= length;
     return true;
   }
@@ -117,6 +95,15 @@ export class Caller implements TransportUser, OutboxUser {
     if (call.caller === this && call.left > 0) this.outbox.remove(call);
     if (this.calls[call.id] === call) this.outbox.push(bareFrame(CANCEL, call.id));
     rejectCall(call, reason, this.owner);
+  }
+
+  /** Hears that a stream's reader has taken a part of this length, and in time lets the server go on. */
+  onTaken(call: ClientCall, length: number): void {
+    call.taken += format.weightOf(length);
+    if (call.over || 2 * call.taken < format.WINDOW) return;
+    this.outbox.push(bareFrame(MORE, call.id, call.taken));
+    call.inWindow -= call.taken;
+    call.taken = 0;
   }
 
   /** Closes the connection, and rejects the calls that were sent. */
@@ -130,19 +117,19 @@ export class Caller implements TransportUser, OutboxUser {
     const { type, id } = frame;
     if (type === WELCOME && this.state === "new") {
       this.state = "open";
-      return this.welcomed.resolve();
+      return this.owner.onWelcome(this);
     }
+    if (type === GOAWAY && this.state === "open") return this.onGoaway(frame.length);
     const call = this.calls[id];
     if (call === undefined) throw violation(`answered call ${id}, which was not made`);
-    if (type === REPLY) this.onReply(call, frame);
+    if (type === REPLY || (type === PART && call.type === STREAM)) this.onReply(call, frame);
     else if (type === DATA) this.onData(call, frame);
     else if (type === READY) this.onReady(call);
-    else if (type === ERROR) {
-      const { code, text, remoteCode } = frame.error();
+    else if (type === ERROR) this.onError(call, frame);
+    else if (type === END && (call.over || (call.type === STREAM && !isMoving(call)))) {
       this.free(call);
-      this.fail(call, callError(code, text, remoteCode));
-    } else if (type === END && call.over) this.free(call);
-    else throw violation(`sent a frame of type ${type} that was not due`);
+      if (!call.over) this.succeed(call, undefined);
+    } else throw violation(`sent a frame of type ${type} that was not due`);
   }
 
   drain(): void {
@@ -164,6 +151,33 @@ export class Caller implements TransportUser, OutboxUser {
     this.fail(frame as ClientCall, error);
   }
 
+  /** The server has taken the first calls, whose number it gives modulo 2^32, and ignores the rest. */
+  private onGoaway(taken: number): void {
+    const firstIgnored = this.sent - ((this.sent - taken) >>> 0);
+    const ignored = this.calls.filter((call) =>
+      call !== undefined && call.sequence >= firstIgnored
+    ) as ClientCall[];
+    this.state = "draining";
+    for (const call of ignored.sort((a, b) => a.sequence - b.sequence)) this.takeBack(call);
+    this.owner.onGoaway();
+  }
+
+  private onError(call: ClientCall, frame: FrameReader): void {
+    const { code, text, remoteCode } = frame.error();
+    if (code === "ESHUTDOWN" && this.state === "draining") return this.takeBack(call);
+    this.free(call);
+    this.fail(call, callError(code, text, remoteCode));
+  }
+
+  private takeBack(call: ClientCall): void {
+    if (call.arriving !== 0) throw violation("handed back a call that it had begun to answer");
+    this.free(call);
+    if (call.over) return;
+    if (call.left > 0) this.outbox.remove(call);
+    call.caller = call.cursor = undefined;
+    this.owner.resend(call);
+  }
+
   private onReady(call: ClientCall): void {
     if (!call.offered) throw violation("asked for a body that was not offered");
     call.offered = false;
@@ -175,13 +189,14 @@ export class Caller implements TransportUser, OutboxUser {
 
   private onReply(call: ClientCall, frame: FrameReader): void {
     const { length } = frame;
-    if (call.missing > 0 || (!call.over && (call.offered || call.left > 0))) {
-      throw violation("answered a call in the middle of a body");
-    }
+    if (!call.over && isMoving(call)) throw violation("answered a call in the middle of a body");
+    if (call.inWindow >= format.WINDOW) throw violation("overran the window of a stream");
+    if (frame.type === PART) call.inWindow += format.weightOf(length);
+    call.arriving = frame.type;
     call.missing = length;
-    if (call.into === undefined && frame.size === length && !call.over) {
-      this.free(call);
-      return this.succeed(call, frame.copy());
+    if (call.into === undefined && frame.size === length && length <= this.transport.maxMessageSize) {
+      call.missing = 0;
+      return this.onArrived(call, frame.copy());
     }
     try {
       if (!call.over) call.reply = this.roomFor(length, call.into);
@@ -206,14 +221,20 @@ export class Caller implements TransportUser, OutboxUser {
       throw violation("sent bytes beyond the end of a reply");
     }
     call.missing -= frame.size;
-    if (call.missing === 0) this.free(call);
-    if (reply === undefined) return;
-    if (reply.length < missing) return this.fail(call, bufferGone());
-    reply.set(frame.body(), reply.length - missing);
-    if (call.missing === 0) this.succeed(call, reply);
+    if (reply !== undefined && reply.length < missing) this.fail(call, bufferGone());
+    call.reply?.set(frame.body(), call.reply.length - missing);
+    if (call.missing === 0) this.onArrived(call, call.reply);
   }
 
-  private succeed(call: ClientCall, reply: Uint8Array): void {
+  private onArrived(call: ClientCall, reply: Uint8Array | undefined): void {
+    call.reply = undefined;
+    if (call.arriving === REPLY) this.free(call);
+    if (call.over) return;
+    if (call.arriving === REPLY) this.succeed(call, reply);
+    else call.onPart(reply as Uint8Array);
+  }
+
+  private succeed(call: ClientCall, reply: Uint8Array | undefined): void {
     call.over = true;
     call.resolve(reply);
     this.owner.onSettled(call);

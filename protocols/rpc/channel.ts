@@ -4,10 +4,20 @@ import { StallTimer } from "../../util/stall.ts";
 import { ignore } from "../../util/waiter.ts";
 import { type Access, type MemoryRegion, RdmaError, RemoteRegion } from "../../verbs/mod.ts";
 import { allowance } from "../kit/budget.ts";
-import { NO_BYTES } from "./body.ts";
+import { Cursor, NO_BYTES } from "./body.ts";
 import { Credits, RECEIVES } from "./credits.ts";
-import { encodePiece, type Frame, FrameReader, frameSize, loadWord, storeWord, violation } from "./format.ts";
+import {
+  encodeHead,
+  encodePiece,
+  type Frame,
+  FrameReader,
+  frameSize,
+  loadWord,
+  storeWord,
+  violation,
+} from "./format.ts";
 import type { Greeting } from "./greeting.ts";
+import { SourceCache } from "./source-cache.ts";
 import type { Transport, TransportUser } from "./transport.ts";
 
 /** A message starts with the credits that it returns, and its kind. */
@@ -23,10 +33,12 @@ const SLOT_SIZES = [20 * 1024, 68 * 1024, 260 * 1024];
 const LARGEST_SLOT = Math.max(...SLOT_SIZES);
 /** Slots are given back when no frame has needed them for this long. */
 const IDLE_MS = 2000;
+/** A shorter piece is copied even from memory that is registered, since that is quicker than a write of its own. */
+const LEAST_IN_PLACE = 32 * 1024;
 const RESOLVED = Promise.resolve();
 
 export function queuesFor(bufferSize: number): ConnectionOptions {
-  return { receives: { count: RECEIVES, size: bufferSize }, sendDepth: 2 * SENDS, copyPoolSize: 4096 };
+  return { receives: { count: RECEIVES, size: bufferSize }, sendDepth: 3 * SENDS, copyPoolSize: 4096 };
 }
 
 /** The largest size up to `size` of which the budget has `count`. It is 0 rather than too small to be worth it. */
@@ -69,6 +81,9 @@ export class Channel implements Transport {
   private wanted = 0;
   private resizing: "no" | "due" | "asked" = "no";
   private owesSlots = false;
+  private sources: SourceCache | undefined;
+  /** The newest write from a handler's memory, until it has settled. */
+  private borrowing: Promise<void> | undefined;
   private readonly idle = new StallTimer({ timeout: IDLE_MS, onStall: () => this.resize(0) });
 
   constructor(connection: Connection, own: Greeting, peer: Greeting) {
@@ -85,7 +100,10 @@ export class Channel implements Transport {
   start(user: TransportUser): void {
     this.user = user;
     this.connection.onMessage((message) => this.receive(message));
-    this.connection.closed.then(() => this.idle.stop());
+    this.connection.closed.then(() => {
+      this.idle.stop();
+      this.sources?.close();
+    });
     this.flush();
   }
 
@@ -95,6 +113,7 @@ export class Channel implements Transport {
     if (HEADER + size > this.bufferSize) this.demand(HEADER + size);
     if (this.filled + size > this.capacity && this.filled > HEADER) this.send();
     if (!this.negotiate() || !this.maySend()) return false;
+    if (frame.inPlace && this.region !== this.small && this.writeInPlace(frame)) return true;
     const start = this.current * this.capacity;
     this.filled = encodePiece(frame, this.bytes, start + this.filled, start + this.capacity) - start;
     return true;
@@ -112,18 +131,59 @@ export class Channel implements Transport {
     RESOLVED.then(this.resume);
   }
 
+  afterLettingGo(callback: () => void): void {
+    if (this.borrowing === undefined) callback();
+    else this.borrowing.then(callback);
+  }
+
+  /** Ends the current message with a piece that the card takes from where it lies. False if it is to be copied. */
+  private writeInPlace(frame: Frame): boolean {
+    const room = this.capacity - this.filled - (frameSize(frame) - frame.left);
+    if (Math.min(room, frame.left) < LEAST_IN_PLACE) return false;
+    const cursor = frame.cursor ?? new Cursor(frame.body);
+    const piece = cursor.peek(Math.min(room, frame.left));
+    this.sources ??= new SourceCache(this.connection.pd, LARGEST_SLOT);
+    const source = piece.length < LEAST_IN_PLACE ? undefined : this.sources.find(piece);
+    if (source === undefined) return false;
+    const start = this.current * this.capacity;
+    this.filled = encodeHead(frame, this.bytes, start + this.filled, piece.length) - start;
+    const at = this.slotOffset + this.filled - HEADER;
+    const settle = (): void => {
+      if (this.borrowing === written) this.borrowing = undefined;
+    };
+    const written: Promise<void> = this.connection
+      .writeAt(source.region, source.offset, piece.length, this.peerSlots as RemoteRegion, at)
+      .then(settle, settle);
+    this.borrowing = written;
+    this.sendThroughSlot(piece.length);
+    cursor.skip(piece.length);
+    frame.cursor = cursor;
+    frame.left -= piece.length;
+    return true;
+  }
+
   /** Sends the current buffer, even with no frame in it. */
   private send(): void {
-    const { filled, peerSlots } = this;
-    const start = this.current * this.capacity;
-    this.filled = HEADER;
-    if (filled <= this.bufferSize) return this.post(FRAMES, this.region, this.bytes, filled);
-    const slots = peerSlots as RemoteRegion;
-    const offset = this.nextSlot * (slots.length / RECEIVES);
+    if (this.filled > this.bufferSize) this.sendThroughSlot(0);
+    else this.post(FRAMES, this.region, this.bytes, this.filled);
+  }
+
+  private get slotOffset(): number {
+    return this.nextSlot * ((this.peerSlots as RemoteRegion).length / RECEIVES);
+  }
+
+  /** `written` bytes follow those of the current buffer, and have been written already. */
+  private sendThroughSlot(written: number): void {
+    const { slotOffset } = this;
+    const length = this.filled - HEADER;
+    const start = this.current * this.capacity + HEADER;
+    const notice = this.current * this.bufferSize + HEADER;
     this.nextSlot = (this.nextSlot + 1) % RECEIVES;
-    this.connection.writeAt(this.region, start + HEADER, filled - HEADER, slots, offset).catch(ignore);
-    storeWord(this.smallBytes, this.current * this.bufferSize + HEADER, offset);
-    storeWord(this.smallBytes, this.current * this.bufferSize + HEADER + 4, filled - HEADER);
+    this.connection.writeAt(this.region, start, length, this.peerSlots as RemoteRegion, slotOffset).catch(
+      ignore,
+    );
+    storeWord(this.smallBytes, notice, slotOffset);
+    storeWord(this.smallBytes, notice + 4, length + written);
     this.post(WRITTEN, this.small, this.smallBytes, HEADER + 8);
   }
 
@@ -132,6 +192,7 @@ export class Channel implements Transport {
     bytes[start] = this.credits.spend();
     bytes[start + 1] = kind;
     this.current = (this.current + 1) % SENDS;
+    this.filled = HEADER;
     this.sending++;
     // A request fails only with its connection, whose end the user hears of.
     this.connection.sendAt(region, start, length).then(this.onSent, ignore);

@@ -1,53 +1,60 @@
 import type { IpAddress } from "../../cm/mod.ts";
 import type { Payload } from "../../connection/mod.ts";
-import { onAbort, unlessAborted, type WaitOptions } from "../../util/abort.ts";
+import { onAbort, type WaitOptions } from "../../util/abort.ts";
 import { toBytes } from "../../util/bytes.ts";
 import { checkSignal, describe } from "../../util/check.ts";
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
-import { withDeadline } from "../../util/deadline.ts";
-import { connectionError, peerGone } from "../../util/error.ts";
-import { Fifo } from "../../util/fifo.ts";
+import { connectionError } from "../../util/error.ts";
 import { promiseFor } from "../../util/waiter.ts";
 import { NO_BYTES, toViews } from "./body.ts";
-import { Caller, type CallerOwner, ClientCall, rejectCall } from "./caller.ts";
-import { encodeName } from "./format.ts";
+import { ClientCall } from "./client-call.ts";
+import { Connector } from "./connector.ts";
+import { CALL, encodeMetadata, encodeName, type Metadata } from "./format.ts";
+import type { Handlers, MethodName, Reply } from "./handlers.ts";
 import { dial } from "./handshake.ts";
-import { type ClientSettings, clientSettings, type ConnectRpcOptions } from "./options.ts";
+import { clientSettings, type ConnectRpcOptions } from "./options.ts";
+import { ReplyStream } from "./reply-stream.ts";
+import type { Transport } from "./transport.ts";
 
 const NAMES_KEPT = 256;
 
-/** Options of {@link RpcClient.call}. */
-export interface CallOptions extends WaitOptions {
-  /** Where the reply goes. The call resolves to a view of its start, or rejects with `EMSGSIZE` if it is too short. */
-  into?: ArrayBufferView;
+/** Options of {@link RpcClient.stream}. */
+export interface StreamOptions extends WaitOptions {
+  /** A few strings for the handler, such as a trace's id. As JSON they may have 1 KiB. */
+  metadata?: Metadata;
 }
 
-/** Makes calls to one server, and connects again after a failure. Only pending calls keep the process alive. */
-export class RpcClient extends Closable {
-  readonly #settings: ClientSettings;
-  readonly #owner: CallerOwner = { waiting: new Fifo(), onSettled: (call) => this.#onSettled(call) };
+/** Options of {@link RpcClient.call}. */
+export interface CallOptions<T extends ArrayBufferLike = ArrayBufferLike> extends StreamOptions {
+  /** Where the reply goes. The call resolves to a view of its start, or rejects with `EMSGSIZE` if it is too short. */
+  into?: ArrayBufferView<T>;
+}
+
+/**
+ * Makes calls to a server that has the handlers `H`, and connects again when that restarts. Only awaited replies keep
+ * the process alive.
+ */
+export class RpcClient<H = Handlers> extends Closable {
+  readonly #connector: Connector;
   readonly #names = new Map<string, Uint8Array>();
-  /** The newest connection, which may have ended. */
-  #caller!: Caller;
-  #connecting: AbortController | undefined;
   #pending = 0;
   #open = true;
   #idle: PromiseWithResolvers<void> | undefined;
 
   /** @internal */
-  constructor(settings: ClientSettings) {
+  constructor(target: string, timeout: number, dial: (signal: AbortSignal) => Promise<Transport>) {
     super();
-    this.#settings = settings;
+    this.#connector = new Connector({ target, timeout, dial, onSettled: (call) => this.#onSettled(call) });
   }
 
   /** This end's address on the newest connection. */
   get localAddr(): IpAddress {
-    return this.#caller.transport.connection.localAddr as IpAddress;
+    return this.#connector.caller.transport.connection.localAddr as IpAddress;
   }
 
   /** The server's address on the newest connection. */
   get remoteAddr(): IpAddress {
-    return this.#caller.transport.connection.remoteAddr as IpAddress;
+    return this.#connector.caller.transport.connection.remoteAddr as IpAddress;
   }
 
   /** Whether it takes calls: it has not been closed or shut down. */
@@ -55,39 +62,50 @@ export class RpcClient extends Closable {
     return this.#open;
   }
 
-  /** Whether it has a connection now. Without one, the next call connects. */
+  /** Whether it has a connection for new calls now. Without one, the next call connects. */
   get isConnected(): boolean {
-    return this.#caller.isOpen;
+    return this.#connector.caller.isOpen;
   }
 
   /**
    * Calls a method, and resolves to a reply that the caller owns. The body and `into` are borrowed until it settles.
-   * A call is never sent twice, so one that rejects may or may not have run.
+   * A call never runs twice, but one that rejects may have run.
    */
-  call(method: string, body: Payload = NO_BYTES, options?: CallOptions): Promise<Uint8Array> {
+  call<T extends ArrayBufferLike = ArrayBuffer>(
+    method: MethodName<H, Reply>,
+    body: Payload = NO_BYTES,
+    options?: CallOptions<T>,
+  ): Promise<Uint8Array<NoInfer<T>>> {
     let call: ClientCall;
     try {
-      if (!this.#open) throw new TypeError("This client is closed");
-      const into = options?.into === undefined ? undefined : toBytes("into", options.into);
-      call = new ClientCall(this.#names.get(method) ?? this.#learn(method), toViews("body", body), into);
+      call = this.#prepare(method, body, options);
+      if (options?.into !== undefined) call.into = toBytes("into", options.into);
       checkSignal(options?.signal);
     } catch (error) {
       return Promise.reject(error);
     }
     const reply = promiseFor(call);
-    const caller = this.#caller;
-    const { waiting } = this.#owner;
-    if (options?.signal !== undefined) {
-      call.unlisten = onAbort(options.signal, (reason) => this.#abort(call, reason));
-    }
-    const alone = ++this.#pending === 1;
-    if (alone) caller.transport.connection.ref();
-    if (waiting.length > 0 || !caller.offer(call)) {
-      waiting.push(call);
-      if (!caller.isOpen) this.#reconnect();
-    } else if (alone) caller.transport.flush();
-    else caller.transport.flushSoon();
-    return reply;
+    this.#connector.hold(1);
+    this.#start(call, options?.signal);
+    return reply as Promise<Uint8Array<T>>;
+  }
+
+  /** Calls a method that streams its reply. The body is borrowed until the first part has come. */
+  stream(
+    method: MethodName<H, AsyncIterable<Reply>>,
+    body: Payload = NO_BYTES,
+    options?: StreamOptions,
+  ): ReplyStream {
+    const connector = this.#connector;
+    const signal = options?.signal;
+    return new ReplyStream(this.#prepare(method, body, options), signal, {
+      start: (call) => {
+        this.#assertOpen();
+        this.#start(call, signal);
+      },
+      abort: (call, reason) => connector.abort(call, reason),
+      hold: (change) => connector.hold(change),
+    });
   }
 
   /** Takes no more calls, lets the pending ones finish for up to 5 s, and then closes. */
@@ -103,50 +121,25 @@ export class RpcClient extends Closable {
 
   /** Closes at once. Pending calls reject with `ECANCELED`. */
   close(): void {
-    const reason = connectionError("ECANCELED", "The client was closed before the call completed");
     this.#open = false;
-    this.#connecting?.abort(reason);
-    this.#caller.end(reason);
-    this.#failWaiting(reason);
+    this.#connector.close(connectionError("ECANCELED", "The client was closed before the call completed"));
   }
 
   /** @internal */
-  async connect(signal: AbortSignal | undefined): Promise<void> {
-    const { hostname, port, timeout } = this.#settings;
-    const message = `Cannot connect to ${hostname} port ${port}: no answer in ${timeout} ms. ` +
-      "Check that the host is up, that RDMA works between the two, and that its program accepts";
-    await withDeadline({ timeout, signal, operation: "connect", message }, async (deadline) => {
-      const caller = new Caller(await dial(this.#settings, deadline), this.#owner);
-      const { connection } = caller.transport;
-      connection.closed.then(({ error = peerGone() }) => {
-        const message =
-          "The server turned the connection down. It is shutting down, or has reached maxClients";
-        caller.welcomed.reject(connectionError("ECONNREFUSED", message, error));
-        // A server that takes connections and drops them must not be dialled for ever.
-        if (caller === this.#caller && this.#connecting === undefined) this.#failWaiting(error);
-        caller.end(error);
-      });
-      caller.welcomed.promise.catch(() => {});
-      caller.transport.start(caller);
-      await unlessAborted(deadline, () => caller.welcomed.promise).catch((error) => {
-        caller.end(error);
-        throw error;
-      });
-      if (!caller.isOpen) throw peerGone();
-      this.#caller = caller;
-      this.#connecting = undefined;
-      if (this.#pending === 0) connection.unref();
-      if (signal?.aborted) caller.end(signal.reason);
-    });
+  async connect(signal?: AbortSignal): Promise<this> {
+    await this.#connector.connect(signal);
+    return this;
   }
 
-  #reconnect(): void {
-    if (this.#connecting !== undefined) return;
-    this.#connecting = new AbortController();
-    this.connect(this.#connecting.signal).catch((error) => {
-      this.#connecting = undefined;
-      this.#failWaiting(error);
-    });
+  #assertOpen(): void {
+    if (!this.#open) throw new TypeError("This client is closed");
+  }
+
+  #prepare(method: string, body: Payload, options: StreamOptions | undefined): ClientCall {
+    this.#assertOpen();
+    const call = new ClientCall(this.#names.get(method) ?? this.#learn(method), toViews("body", body));
+    if (options?.metadata !== undefined) call.detail = encodeMetadata(options.metadata);
+    return call;
   }
 
   #learn(method: string): Uint8Array {
@@ -157,26 +150,24 @@ export class RpcClient extends Closable {
     return name;
   }
 
-  #abort(call: ClientCall, reason: unknown): void {
-    if (call.caller !== undefined) return call.caller.fail(call, reason);
-    this.#owner.waiting.remove(call);
-    rejectCall(call, reason, this.#owner);
-  }
-
-  #failWaiting(reason: unknown): void {
-    for (const call of this.#owner.waiting.clear()) rejectCall(call, reason, this.#owner);
+  #start(call: ClientCall, signal: AbortSignal | undefined): void {
+    if (signal !== undefined) {
+      call.unlisten = onAbort(signal, (reason) => this.#connector.abort(call, reason));
+    }
+    this.#pending++;
+    this.#connector.send(call, this.#pending === 1);
   }
 
   #onSettled(call: ClientCall): void {
     call.unlisten();
-    if (--this.#pending > 0) return;
-    this.#caller.transport.connection.unref();
-    this.#idle?.resolve();
+    if (call.type === CALL) this.#connector.hold(-1);
+    this.#pending--;
+    if (this.#pending === 0) this.#idle?.resolve();
   }
 }
 
 /**
- * Connects to {@link listenRpc}.
+ * Connects to {@link listenRpc}. With `typeof handlers` as its type argument, the compiler checks methods' names.
  *
  * @example
  * ```ts
@@ -186,9 +177,9 @@ export class RpcClient extends Closable {
  * const reply = await client.call("reverse", Uint8Array.of(1, 2, 3), { signal: AbortSignal.timeout(1000) });
  * ```
  */
-export async function connectRpc(options: ConnectRpcOptions): Promise<RpcClient> {
+export async function connectRpc<H = Handlers>(options: ConnectRpcOptions): Promise<RpcClient<H>> {
   const settings = clientSettings(options);
-  const client = new RpcClient(settings);
-  await client.connect(settings.signal);
-  return client;
+  const target = `${settings.hostname} port ${settings.port}`;
+  const client = new RpcClient<H>(target, settings.timeout, (signal) => dial(settings, signal));
+  return await client.connect(settings.signal);
 }

@@ -13,20 +13,28 @@ const MAX_ERROR_TEXT = 1000;
 export const MAX_SHORT = 65 * 1024;
 /** The bytes that a client may send unasked, in all of its unanswered calls. */
 export const ALLOWANCE = 1 << 20;
+/** A stream's next part is made only while those that the reader has yet to take weigh less than this. */
+export const WINDOW = 2 << 20;
+const LEAST_WEIGHT = WINDOW / 64;
+const MAX_METADATA = 1024;
 
 /** From the client. */
 export const CALL = 1;
+export const STREAM = 2;
+export const MORE = 3;
 export const CANCEL = 4;
 /** From either end. */
 export const DATA = 5;
 /** From the server. Each call gets one of the last three, which frees its id. */
 export const WELCOME = 6;
+export const GOAWAY = 7;
 export const READY = 8;
+export const PART = 9;
 export const REPLY = 10;
 export const ERROR = 11;
 export const END = 12;
 
-const ERROR_CODES = ["EREMOTE", "ENOSYS", "EMSGSIZE", "ENOMEM", "ESHUTDOWN"] as const;
+const ERROR_CODES = ["EREMOTE", "ENOSYS", "EMSGSIZE", "ENOMEM", "EINVAL", "ESHUTDOWN"] as const;
 export type ErrorCode = typeof ERROR_CODES[number];
 
 const encoder = new TextEncoder();
@@ -38,7 +46,7 @@ export interface Frame {
   id: number;
   /** A method's name, or an error's code. */
   name: Uint8Array;
-  /** The code of an `RpcError`. */
+  /** A call's metadata, or the code of an `RpcError`. */
   detail: Uint8Array;
   /** The length of the whole body. */
   length: number;
@@ -47,6 +55,30 @@ export interface Frame {
   left: number;
   /** Where the next `DATA` frame begins. There is none before the first frame has been written. */
   cursor: Cursor | undefined;
+  /** Whether the body stays as it is until the transport has let go of it. */
+  inPlace: boolean;
+}
+
+/** A few strings that travel with a call. */
+export type Metadata = Readonly<Record<string, string | undefined>>;
+
+export const NO_METADATA: Metadata = Object.freeze({});
+
+/** What a part of a stream counts for in its window. */
+export function weightOf(length: number): number {
+  return Math.min(WINDOW, Math.max(length, LEAST_WEIGHT));
+}
+
+function isMetadata(value: unknown): value is Metadata {
+  if (typeof value !== "object" || value === null || Symbol.iterator in value) return false;
+  return Object.values(value).every((entry) => typeof entry === "string" || entry === undefined);
+}
+
+export function encodeMetadata(metadata: unknown): Uint8Array {
+  if (!isMetadata(metadata)) throw new TypeError("metadata must be a plain object of strings");
+  const bytes = encoder.encode(JSON.stringify({ ...metadata }));
+  if (bytes.length <= MAX_METADATA) return bytes;
+  throw new RangeError(`metadata may have ${MAX_METADATA} bytes as JSON, not ${bytes.length}`);
 }
 
 /** `what` continues "The peer ...". */
@@ -65,12 +97,23 @@ export function encodeName(subject: string, text: string): Uint8Array {
   throw new RangeError(`${subject} may have ${MAX_NAME} bytes, not ${name.length}`);
 }
 
-export function bodyFrame(type: number, id: number, body: Views, length: number): Frame {
-  return { type, id, name: NO_BYTES, detail: NO_BYTES, length, body, left: length, cursor: undefined };
+export function bodyFrame(type: number, id: number, body: Views, length: number, left = length): Frame {
+  return {
+    type,
+    id,
+    name: NO_BYTES,
+    detail: NO_BYTES,
+    length,
+    body,
+    left,
+    cursor: undefined,
+    inPlace: false,
+  };
 }
 
+/** A frame with no body, whose length may stand for a number. */
 export function bareFrame(type: number, id: number, length = 0): Frame {
-  return { type, id, name: NO_BYTES, detail: NO_BYTES, length, body: NO_BYTES, left: 0, cursor: undefined };
+  return bodyFrame(type, id, NO_BYTES, length, 0);
 }
 
 /** The text is cut between characters. */
@@ -100,7 +143,7 @@ export function loadWord(bytes: Uint8Array, at: number): number {
 }
 
 /** Writes all of a frame's next piece but the `size` bytes of its body, and returns where those go. */
-function encodeHead(frame: Frame, target: Uint8Array, at: number, size: number): number {
+export function encodeHead(frame: Frame, target: Uint8Array, at: number, size: number): number {
   const isFirst = frame.cursor === undefined;
   const name = isFirst ? frame.name : NO_BYTES;
   const detail = isFirst ? frame.detail : NO_BYTES;
@@ -178,8 +221,15 @@ export class FrameReader {
     return decoder.decode(this.bytes.subarray(this.nameAt, this.detailAt));
   }
 
-  detail(): string {
-    return decoder.decode(this.bytes.subarray(this.detailAt, this.bodyAt));
+  metadata(): Metadata {
+    if (this.detailAt === this.bodyAt) return NO_METADATA;
+    try {
+      const metadata = this.bodyAt - this.detailAt <= MAX_METADATA && JSON.parse(this.detail());
+      if (isMetadata(metadata)) return metadata;
+    } catch {
+      // It is not JSON.
+    }
+    throw violation("sent malformed metadata");
   }
 
   /** This frame's part of the body, in place. */
@@ -200,5 +250,9 @@ export class FrameReader {
       text: printable(decoder.decode(this.body().subarray(0, MAX_ERROR_TEXT)), "\ufffd"),
       remoteCode: printable(this.detail().slice(0, MAX_NAME), "\ufffd") || undefined,
     };
+  }
+
+  private detail(): string {
+    return decoder.decode(this.bytes.subarray(this.detailAt, this.bodyAt));
   }
 }

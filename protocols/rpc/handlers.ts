@@ -4,7 +4,7 @@ import type { Payload } from "../../connection/mod.ts";
 import { describe } from "../../util/check.ts";
 import { callback, optional, text } from "../../util/options.ts";
 import { Forecast } from "./forecast.ts";
-import { encodeName, type FrameReader } from "./format.ts";
+import { encodeName, type FrameReader, type Metadata } from "./format.ts";
 
 /** What a handler knows of its call beside the body. */
 export interface CallContext {
@@ -12,6 +12,8 @@ export interface CallContext {
   readonly signal: AbortSignal;
   /** The client's address. */
   readonly remoteAddr: IpAddress;
+  /** What the caller gave as `metadata`. */
+  readonly metadata: Metadata;
 }
 
 /** What {@link inPlace} makes. */
@@ -36,11 +38,21 @@ export function inPlace(bytes: Payload, onGone?: () => void): InPlace {
 /** What a handler answers with. Bytes are copied as it returns, and nothing is an empty reply. */
 export type Reply = Payload | InPlace | void;
 
-/** Answers a call. `body` is its own, but what it returns of that is not copied. */
-export type Handler = (body: Uint8Array<ArrayBuffer>, context: CallContext) => Reply | PromiseLike<Reply>;
+/** A reply, or the parts of one that streams. */
+export type Outcome = Reply | AsyncIterable<Reply>;
+
+/** Answers a call, in parts if it is an async generator. `body` is its own, but what it returns of that is not copied. */
+export type Handler = (body: Uint8Array<ArrayBuffer>, context: CallContext) => Outcome | PromiseLike<Outcome>;
 
 /** A server's methods, by name. Only the object's own properties count. */
 export type Handlers = Readonly<Record<string, Handler>>;
+
+/** The methods of `H` that can answer with a `T`. One that only throws counts as answering with nothing. */
+export type MethodName<H, T> = {
+  [K in keyof H & string]: H[K] extends (...given: never[]) => infer R
+    ? [Extract<[Awaited<R>] extends [never] ? void : Awaited<R>, T>] extends [never] ? never : K
+    : never;
+}[keyof H & string];
 
 /** What a handler throws to tell its caller why. The call rejects with `EREMOTE`, this message, and `remoteCode`. */
 export class RpcError extends Error {
@@ -59,10 +71,12 @@ export class RpcError extends Error {
 /** The signal is made on first use, since it costs more than the rest of a call. */
 export class Context implements CallContext {
   readonly remoteAddr: IpAddress;
+  readonly metadata: Metadata;
   #controller: AbortController | undefined;
 
-  constructor(remoteAddr: IpAddress) {
+  constructor(remoteAddr: IpAddress, metadata: Metadata) {
     this.remoteAddr = remoteAddr;
+    this.metadata = metadata;
   }
 
   get signal(): AbortSignal {

@@ -18,8 +18,10 @@
  * @module
  */
 
-export { type CallOptions, connectRpc, RpcClient } from "./client.ts";
+export { type CallOptions, connectRpc, RpcClient, type StreamOptions } from "./client.ts";
+export type { Metadata } from "./format.ts";
 export type { ConnectRpcOptions, ListenRpcOptions, RpcOptions } from "./options.ts";
-export type { CallContext, Handler, Handlers, InPlace, Reply } from "./handlers.ts";
+export type { CallContext, Handler, Handlers, InPlace, MethodName, Outcome, Reply } from "./handlers.ts";
+export type { ReplyStream } from "./reply-stream.ts";
 export { inPlace, RpcError } from "./handlers.ts";
 export { listenRpc, RpcServer } from "./server.ts";

@@ -62,7 +62,7 @@ export class RpcServer extends Closable {
     for (const { transport } of this.#sessions) transport.connection.unref();
   }
 
-  /** Frees the port, refuses new calls with `ESHUTDOWN`, lets the others finish for up to 5 s, and then closes. */
+  /** Frees the port, sends clients on to whoever takes it, lets the calls that have begun finish for up to 5 s, and closes. */
   shutdown(options?: ShutdownOptions): Promise<void> {
     return drainAndClose(this, options, {
       drain: () => {

@@ -1,12 +1,11 @@
 // What the sessions of one server share.
-import type { IpAddress } from "../../cm/mod.ts";
 import { describe } from "../../util/check.ts";
 import { Fifo } from "../../util/fifo.ts";
 import { isolate } from "../../util/waiter.ts";
 import { Admission } from "./admission.ts";
 import { type Handlers, Methods } from "./handlers.ts";
 import type { ServerSettings } from "./options.ts";
-import type { ServerCall } from "./session.ts";
+import type { ServerCall } from "./server-call.ts";
 
 const RESOLVED = Promise.resolve();
 
@@ -25,20 +24,29 @@ export class Service {
     this.admission = new Admission(settings);
   }
 
-  /** Starts no handler for one microtask, in which a promise that is resolved already gives up its reply to be copied. */
-  pause(): void {
+  /**
+   * Runs no handler for the microtasks in which an async function that has not waited, or such a generator, gives up its
+   * reply. That is then copied before the next can reuse its buffer.
+   */
+  pause(kind: "function" | "generator"): void {
     this.isPaused = true;
-    RESOLVED.then(this.#resume);
+    (kind === "function" ? RESOLVED : RESOLVED.then()).then(this.#resume);
   }
 
-  /** Tells the server's program what a handler has thrown. */
-  report(title: string, error: unknown, remoteAddr: IpAddress): void {
+  /** Tells the server's program what a handler has thrown, unless that only follows its signal. */
+  report({ cancelled, context, method: { title } }: ServerCall, error: unknown): void {
     const { onError } = this.settings;
+    if (cancelled && (error === context.signal.reason || (error as Error)?.name === "AbortError")) return;
     if (onError === undefined) return console.error(`${title} has failed:`, error);
     const failure = error instanceof Error
       ? error
       : new Error(`${title} threw ${describe(error)}`, { cause: error });
-    isolate(() => onError(failure, remoteAddr));
+    isolate(() => onError(failure, context.remoteAddr));
+  }
+
+  /** Runs code of a handler's whose failure no caller is left to hear of. */
+  attempt(call: ServerCall, step: () => unknown): void {
+    Promise.try(step).catch((error) => this.report(call, error));
   }
 
   readonly #resume = (): void => {

@@ -3,46 +3,19 @@ import type { IpAddress } from "../../cm/mod.ts";
 import { describe } from "../../util/check.ts";
 import { connectionError, peerGone } from "../../util/error.ts";
 import { StallTimer } from "../../util/stall.ts";
-import { Account, type Ticket } from "./admission.ts";
-import { Cursor, lengthOf, listOf, NO_BYTES, toViews, type Views } from "./body.ts";
+import { Account } from "./admission.ts";
+import { lengthOf, NO_BYTES, toViews, type Views } from "./body.ts";
 import * as format from "./format.ts";
 import { bareFrame, type ErrorCode, type Frame, type FrameReader, violation } from "./format.ts";
-import { Context, InPlace, type Method, type Reply, RpcError } from "./handlers.ts";
+import { Context, InPlace, type Outcome, type Reply, RpcError } from "./handlers.ts";
 import { Outbox, type OutboxUser } from "./outbox.ts";
+import { ServerCall } from "./server-call.ts";
 import type { Service } from "./service.ts";
 import type { Transport, TransportUser } from "./transport.ts";
 
-const { CALL, CANCEL, DATA, WELCOME, READY, REPLY, END, MAX_SHORT } = format;
+const { CALL, STREAM, MORE, CANCEL, DATA, WELCOME, GOAWAY, READY, PART, REPLY, END, MAX_SHORT } = format;
 /** A shorter piece of a body is no sign of progress. */
 const LEAST_PIECE = 1024;
-
-/** @internal A call, from its first frame until the transport has its final one. */
-export class ServerCall implements Ticket {
-  bytes = 0;
-  admitted = false;
-  /** Whether `Admission` knows of it. */
-  entered = false;
-  state: "waiting" | "receiving" | "running" | "answering" = "waiting";
-  cancelled = false;
-  readonly id: number;
-  readonly length: number;
-  /** Whether its body comes unasked, within the client's allowance. */
-  unasked = false;
-  method!: Method;
-  context: Context | undefined;
-  body = NO_BYTES as Uint8Array<ArrayBuffer>;
-  received = 0;
-  stall: StallTimer | undefined;
-  stopWaiting: (() => void) | undefined;
-  /** Its frame in the outbox, and the reply that was lent for it. */
-  frame: Frame | undefined;
-  lent: InPlace | undefined;
-
-  constructor(id: number, length: number) {
-    this.id = id;
-    this.length = length;
-  }
-}
 
 /** @internal */
 export class Session implements TransportUser, OutboxUser {
@@ -55,6 +28,8 @@ export class Session implements TransportUser, OutboxUser {
   /** By id. */
   private readonly calls: (ServerCall | undefined)[];
   private callCount = 0;
+  /** All that it has taken, modulo 2^32. */
+  private taken = 0;
   /** Its calls that wait for the service's pause to end. Replies wait for them, to travel together. */
   private pausedCount = 0;
   private allowance = format.ALLOWANCE;
@@ -74,10 +49,14 @@ export class Session implements TransportUser, OutboxUser {
     this.transport.start(this);
   }
 
-  /** Refuses new calls, and disconnects after the last reply. */
+  /** Hands back the calls that have not begun, takes no more, and disconnects after the last reply. */
   finish(): void {
-    if (this.state === "open") this.state = "draining";
-    this.transport.flushSoon();
+    if (this.state !== "open") return;
+    this.state = "draining";
+    this.outbox.push(bareFrame(GOAWAY, 0, this.taken));
+    for (const call of this.calls) {
+      if (call?.state === "waiting") this.fail(call, "ESHUTDOWN", "The server is shutting down");
+    }
   }
 
   /** Closes the connection. A handler that is running keeps its place in the limits until it returns. */
@@ -87,7 +66,7 @@ export class Session implements TransportUser, OutboxUser {
     this.transport.connection.close();
     this.stall.stop();
     // First those that wait, or the others' room would start them.
-    for (const call of this.calls) if (call?.admitted === false) this.forget(call);
+    for (const call of this.calls) if (call?.admitted === false) this.cancel(call, reason);
     for (const call of this.calls) if (call !== undefined) this.cancel(call, reason);
   }
 
@@ -95,11 +74,12 @@ export class Session implements TransportUser, OutboxUser {
     const { type, id } = frame;
     if (id >= this.calls.length) throw violation(`used id ${id}, and may have ${this.calls.length} calls`);
     const call = this.calls[id];
-    if (type === CALL) {
+    if (type === CALL || type === STREAM) {
       if (call !== undefined) throw violation(`used id ${id} for two calls at once`);
-      this.accept(frame);
-    } else if (type !== DATA && type !== CANCEL) throw violation(`sent a frame of type ${type}`);
+      if (this.state === "open") this.accept(frame);
+    } else if (type < MORE || type > DATA) throw violation(`sent a frame of type ${type}`);
     else if (call === undefined) return;
+    else if (type === MORE) this.onMore(call, frame.length);
     else if (type === CANCEL) this.cancel(call, connectionError("ECANCELED", "The caller has given up"));
     else if (call.state !== "answering") this.onData(call, frame);
   }
@@ -108,7 +88,8 @@ export class Session implements TransportUser, OutboxUser {
     const { outbox, transport } = this;
     outbox.drainShort();
     while (outbox.drainLong());
-    if (this.state !== "draining" || this.callCount > 0 || !transport.connection.isOpen) return;
+    if (this.state !== "draining" || this.callCount > 0 || !outbox.isEmpty) return;
+    if (!transport.connection.isOpen) return;
     transport.flush();
     transport.connection.shutdown().catch((error) => this.end(error));
   }
@@ -117,7 +98,7 @@ export class Session implements TransportUser, OutboxUser {
     const call = this.calls[frame.id];
     if (call?.frame !== frame) return;
     call.frame = undefined;
-    this.forget(call);
+    this.onGone(call);
   }
 
   onLost(frame: Frame, error: unknown): void {
@@ -127,11 +108,11 @@ export class Session implements TransportUser, OutboxUser {
   private accept(frame: FrameReader): void {
     const { id, length, size } = frame;
     const { maxMessageSize } = this.transport;
-    const call = new ServerCall(id, length);
+    const call = new ServerCall(id, length, new Context(this.remoteAddr, frame.metadata()));
     const method = this.service.methods.find(frame);
     this.calls[id] = call;
     this.callCount++;
-    if (this.state !== "open") return this.fail(call, "ESHUTDOWN", "The server is shutting down");
+    this.taken = (this.taken + 1) | 0;
     if (method === undefined) {
       return this.fail(call, "ENOSYS", `The server has no method ${describe(frame.name())}`);
     }
@@ -139,6 +120,7 @@ export class Session implements TransportUser, OutboxUser {
       return this.fail(call, "EMSGSIZE", format.tooLong("body", length, maxMessageSize));
     }
     call.method = method;
+    call.streams = frame.type === STREAM;
     if (size === 0 && length > 0) return this.apply(call);
     call.unasked = true;
     this.allowance -= length;
@@ -184,13 +166,11 @@ export class Session implements TransportUser, OutboxUser {
 
   private enter(call: ServerCall): void {
     call.entered = true;
-    call.bytes = this.bytesFor(call, call.method.forecast.bytes);
-    call.bytes = Math.min(call.bytes, this.service.settings.maxBytesPerClient);
+    call.bytes = Math.min(
+      call.bytesWith(call.method.forecast.bytes),
+      this.service.settings.maxBytesPerClient,
+    );
     this.service.admission.enter(this.account, call);
-  }
-
-  private bytesFor(call: ServerCall, replyLength: number): number {
-    return replyLength + (call.unasked ? 0 : call.length);
   }
 
   private begin(call: ServerCall): void {
@@ -198,33 +178,74 @@ export class Session implements TransportUser, OutboxUser {
     else if (this.expectBody(call)) this.outbox.push(bareFrame(READY, call.id));
   }
 
+  /** Calls the handler, or has its stream make the next part. */
   private run(call: ServerCall): void {
     if (this.service.isPaused) return this.runLater(call);
+    const { parts } = call;
     call.state = "running";
-    call.context = new Context(this.remoteAddr);
-    let result: Reply | PromiseLike<Reply>;
     try {
-      result = call.method.handler(call.body, call.context);
+      if (parts !== undefined) {
+        const next = Promise.resolve(parts.next());
+        next.then((step) => this.onStep(call, step), (error) => this.onThrow(call, error));
+        return this.service.pause("generator");
+      }
+      const outcome = call.method.handler(call.body, call.context);
+      if (outcome instanceof Uint8Array) return this.reply(call, outcome, REPLY);
+      if (typeof (outcome as PromiseLike<Outcome>)?.then !== "function") {
+        return this.onOutcome(call, outcome as Outcome);
+      }
+      Promise.resolve(outcome).then(
+        (late) => this.onOutcome(call, late),
+        (error) => this.onThrow(call, error),
+      );
+      this.service.pause("function");
     } catch (error) {
-      return this.onThrow(call, error);
+      this.onThrow(call, error);
     }
-    if (result instanceof Uint8Array || typeof (result as PromiseLike<Reply>)?.then !== "function") {
-      return this.reply(call, result as Reply);
-    }
-    Promise.resolve(result).then((reply) => this.reply(call, reply), (error) => this.onThrow(call, error));
-    this.service.pause();
   }
 
   private runLater(call: ServerCall): void {
     this.pausedCount++;
+    if (call.parts !== undefined) call.state = "running";
     this.service.paused.push(() => {
       this.pausedCount--;
-      if (call.state === "waiting") this.run(call);
+      if (call.cancelled) this.answer(call, bareFrame(END, call.id));
+      else if (call.state !== "answering") this.run(call);
       if (this.pausedCount === 0) this.transport.flushSoon();
     });
   }
 
-  private reply(call: ServerCall, reply: Reply): void {
+  private onOutcome(call: ServerCall, outcome: Outcome): void {
+    const iterate = (outcome as AsyncIterable<Reply> | undefined)?.[Symbol.asyncIterator];
+    if (iterate === undefined) return this.reply(call, outcome as Reply, REPLY);
+    try {
+      call.parts = iterate.call(outcome);
+    } catch (error) {
+      return this.onThrow(call, error);
+    }
+    if (call.cancelled) this.answer(call, bareFrame(END, call.id));
+    else if (call.streams) this.run(call);
+    else this.fail(call, "EINVAL", `${call.method.title} streams its reply. Use stream instead of call`);
+  }
+
+  private onStep(call: ServerCall, step: IteratorResult<Reply> | undefined): void {
+    if (!step?.done) return this.reply(call, step?.value, PART);
+    call.parts = undefined;
+    this.answer(call, bareFrame(END, call.id));
+  }
+
+  private onMore(call: ServerCall, weight: number): void {
+    if (weight > call.untaken) throw violation("took more of a stream than it had been sent");
+    call.untaken -= weight;
+    this.pull(call);
+  }
+
+  private pull(call: ServerCall): void {
+    const isDue = call.state === "streaming" && (call.frame ?? call.lent) === undefined;
+    if (isDue && call.untaken < format.WINDOW) this.run(call);
+  }
+
+  private reply(call: ServerCall, reply: Reply, type: number): void {
     const { maxMessageSize } = this.transport;
     if (reply instanceof InPlace) call.lent = reply;
     if (call.cancelled) return this.answer(call, bareFrame(END, call.id));
@@ -240,26 +261,24 @@ export class Session implements TransportUser, OutboxUser {
     if (length > maxMessageSize) {
       return this.fail(call, "EMSGSIZE", format.tooLong("reply", length, maxMessageSize));
     }
-    const isMade = (view: Uint8Array): boolean => view.buffer !== call.body.buffer;
-    const made = length <= MAX_SHORT ? length : lengthOf(listOf(body).filter(isMade));
+    const made = call.made(body, length);
     call.method.forecast.learn(made);
-    if (made > MAX_SHORT && !this.service.admission.mayGrow(call, this.bytesFor(call, made))) {
-      return this.fail(
-        call,
-        "ENOMEM",
-        "The server holds too many replies to take this one. Raise its maxBytes",
-      );
+    if (made > MAX_SHORT && !this.service.admission.mayGrow(call, call.bytesWith(made))) {
+      return this.fail(call, "ENOMEM", "The server holds too many replies to take this. Raise its maxBytes");
     }
-    this.answer(call, format.bodyFrame(REPLY, call.id, body, length), made);
+    const frame = format.bodyFrame(type, call.id, body, length);
+    frame.inPlace = call.lent !== undefined;
+    call.state = type === PART ? "streaming" : "answering";
+    call.untaken += format.weightOf(length);
+    this.send(call, frame, made);
   }
 
   private onThrow(call: ServerCall, error: unknown): void {
-    const isTold = error instanceof RpcError;
-    const isAbort = call.cancelled &&
-      (error === call.context?.signal.reason || (error as Error | undefined)?.name === "AbortError");
-    if (!isTold && !isAbort) this.service.report(call.method.title, error, this.remoteAddr);
-    if (isTold) this.answer(call, format.errorFrame(call.id, "EREMOTE", String(error.message), error.code));
-    else this.fail(call, "EREMOTE", "The handler has failed. The server's onError or log says why");
+    if (error instanceof RpcError) {
+      return this.answer(call, format.errorFrame(call.id, "EREMOTE", String(error.message), error.code));
+    }
+    this.service.report(call, error);
+    this.fail(call, "EREMOTE", "The handler has failed. The server's onError or log says why");
   }
 
   private fail(call: ServerCall, code: ErrorCode, text: string): void {
@@ -267,42 +286,63 @@ export class Session implements TransportUser, OutboxUser {
   }
 
   private cancel(call: ServerCall, reason: unknown): void {
-    if (call.state !== "running") return this.answer(call, bareFrame(END, call.id));
     call.cancelled = true;
-    Context.abort(call.context as Context, reason);
+    if (call.state === "running" || call.state === "streaming") Context.abort(call.context, reason);
+    if (call.state === "running") this.endStream(call);
+    else this.answer(call, bareFrame(END, call.id));
   }
 
-  /** Sends a call's final frame, in place of any that waits. Until it has gone, the call counts for `made` bytes of it. */
-  private answer(call: ServerCall, frame: Frame, made = frame.length): void {
-    this.stop(call);
-    if (this.pausedCount === 0) this.transport.flushSoon();
-    if (this.state === "ended" || this.outbox.send(frame)) return this.forget(call);
-    call.frame = frame;
-    if (call.lent === undefined) keep(frame, call.body);
-    if (call.admitted) this.service.admission.resize(this.account, call, this.bytesFor(call, made));
-    else this.leave(call);
-  }
-
-  /** Ends all that a call waits for. */
-  private stop(call: ServerCall): void {
+  /** Sends a final frame that is not a reply, in place of any that waits. */
+  private answer(call: ServerCall, frame: Frame): void {
+    if (this.calls[call.id] !== call) return;
     call.state = "answering";
     call.stall?.stop();
     call.stopWaiting?.();
     if (call.frame !== undefined) this.outbox.remove(call.frame);
     call.frame = undefined;
+    this.send(call, frame, frame.length);
+  }
+
+  /** Until the frame has gone, the call counts for `made` bytes of it. A stream always counts for its next part. */
+  private send(call: ServerCall, frame: Frame, made: number): void {
+    if (this.pausedCount === 0) this.transport.flushSoon();
+    const isGone = this.state === "ended" || this.outbox.send(frame);
+    if (!isGone) call.keep(frame);
+    if (!call.admitted) this.leave(call);
+    else if (!isGone || frame.type === PART) {
+      const bytes = Math.max(isGone ? 0 : made, frame.type === PART ? call.method.forecast.bytes : 0);
+      this.service.admission.resize(this.account, call, call.bytesWith(bytes));
+    }
+    if (isGone) this.onGone(call);
+  }
+
+  /** The transport has all of a call's frame. A generator may reuse what it has lent, so its next part waits for that. */
+  private onGone(call: ServerCall): void {
+    const { lent } = call;
+    const isFinal = call.state === "answering";
+    if (lent !== undefined) {
+      this.transport.afterLettingGo(() => {
+        if (call.lent !== lent) return;
+        call.lent = undefined;
+        this.service.attempt(call, () => lent.onGone?.());
+        this.pull(call);
+      });
+    } else this.pull(call);
+    if (isFinal) this.forget(call);
+  }
+
+  private endStream(call: ServerCall): void {
+    const { parts } = call;
+    call.parts = undefined;
+    if (parts !== undefined) this.service.attempt(call, () => parts.return?.());
   }
 
   private forget(call: ServerCall): void {
     if (this.calls[call.id] !== call) return;
-    this.stop(call);
     this.calls[call.id] = undefined;
     this.callCount--;
     if (call.unasked) this.allowance += call.length;
-    try {
-      call.lent?.onGone?.();
-    } catch (error) {
-      this.service.report(call.method.title, error, this.remoteAddr);
-    }
+    this.endStream(call);
     this.leave(call);
   }
 
@@ -321,11 +361,4 @@ export class Session implements TransportUser, OutboxUser {
     };
     return new StallTimer({ timeout, isWaiting, onStall });
   }
-}
-
-/** Copies what is left of a frame that has to wait, since a handler may well use its buffer again for the next call. */
-function keep(frame: Frame, own: Uint8Array): void {
-  const rest = frame.cursor?.rest() ?? listOf(frame.body);
-  frame.body = rest.map((view) => view.buffer === own.buffer ? view : new Uint8Array(view));
-  if (frame.cursor !== undefined) frame.cursor = new Cursor(frame.body);
 }

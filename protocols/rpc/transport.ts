@@ -26,4 +26,6 @@ export interface Transport {
   flush(): void;
   /** Drains and flushes after the code that is ready to run, whose frames can then travel together. */
   flushSoon(): void;
+  /** Calls back, perhaps at once, when it has let go of every body that was written in place so far. */
+  afterLettingGo(callback: () => void): void;
 }

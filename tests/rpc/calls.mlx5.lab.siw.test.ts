@@ -251,7 +251,6 @@ test("calls in flight reject when the server goes, and the next one connects aga
   server.close();
   for (const error of await Promise.all(lost)) assert.equal(error.name, "RdmaError");
   assert.ok(calls[0].signal.aborted && !client.isConnected);
-  await assert.rejects(client.call("echo"), { code: "ECONNREFUSED" });
   using _again = listenRpc({ port }, { hold: handler, echo: (body) => body });
   await Promise.all([assertEchoes(client), assertEchoes(client, 200 * KIB)]);
   assert.equal(calls.length, 1);
@@ -276,7 +275,6 @@ test("a shutdown of either end lets calls finish, and a close does not", onlyIfW
     false,
   ]);
   await assert.rejects(second.call("echo"), TypeError);
-  await assert.rejects(rig.client.call("echo"), { code: "ESHUTDOWN" });
   for (const { resolve } of calls) resolve(reply);
   for (const bytes of await Promise.all(kept)) assertSameBytes(bytes, reply);
   await Promise.all(endings);

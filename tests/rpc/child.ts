@@ -19,21 +19,32 @@ const PROGRAMS = {
   },
   /** Nothing but a pending call keeps it alive. */
   async forgetful() {
-    const server = listenRpc({ port: 0 }, { later: (body) => sleep(300, body, { ref: false }) });
+    const server = listenRpc({ port: 0 }, {
+      later: (body) => sleep(150, body, { ref: false }),
+      async *endless(body) {
+        for (;;) yield await sleep(150, body, { ref: false });
+      },
+    });
     server.unref();
     const client = await connectRpc({ hostname: address, port: server.addr.port });
-    client.call("later", Uint8Array.of(7)).then((reply) => console.log(`got ${reply[0]}`));
+    client.call("later", Uint8Array.of(7)).then(async (reply) => {
+      const { value } = await client.stream("endless", reply).next();
+      console.log(`got ${value[0]}`);
+    });
   },
-  async thirty() {
+  /** It takes on all the clients that locked memory has room for. */
+  async full() {
     using rig = await serving();
     const clients = [rig.client];
-    while (clients.length < 30) clients.push(await rig.dial());
-    await Promise.all(
-      clients.flatMap((client, i) =>
-        [i === 0 ? 20 * MIB : MIB, 9000, 64].map((size) => assertEchoes(client, size))
-      ),
-    );
-    console.log(`${rig.server.load.clients} clients, ${rig.errors.length} errors`);
+    await assertEchoes(rig.client, 20 * MIB);
+    try {
+      for (;;) clients.push(await rig.dial());
+    } catch {
+      await Promise.all(
+        clients.flatMap((client) => [200_000, 9000, 64].map((size) => assertEchoes(client, size))),
+      );
+    }
+    console.log(`${clients.length} clients`);
   },
   /** The rest of the program takes all the locked memory. */
   async crowded() {

@@ -3,11 +3,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { listen, RemoteRegion } from "../../mod.ts";
+import { listen, ProtectionDomain, RemoteRegion } from "../../mod.ts";
 import { RESIZE, SLOTS, WRITTEN } from "../../protocols/rpc/channel.ts";
 import * as format from "../../protocols/rpc/format.ts";
 import { encodeGreeting } from "../../protocols/rpc/greeting.ts";
 import { connectRpc, inPlace, listenRpc } from "../../protocols/rpc/mod.ts";
+import { registeredBytes } from "../../verbs/memory/locked.ts";
 import { cutLink } from "../support/cards.ts";
 import { acceptNext, reasonOf } from "../support/connections.ts";
 import { address } from "../support/environment.ts";
@@ -156,6 +157,37 @@ test("a server lets go of a client whose host has died", async () => {
   assert.deepEqual([rig.errors[0].code, calls[0].signal.aborted], ["RETRY_EXC_ERR", true]);
 });
 
+test("steady calls register nothing, and a connection that falls quiet gives its memory back", async () => {
+  const file = noise(6 * MIB), into = new Uint8Array(file.length), before = registeredBytes();
+  using rig = await serving({ get: () => inPlace(file), fresh: () => inPlace(noise(MIB)) });
+  const quiet = registeredBytes(), { allocate, register } = ProtectionDomain.prototype, registered = [];
+  assert.ok(quiet - before <= 2 * 128 * KIB, `both ends lock ${quiet - before} bytes`);
+  using stack = new DisposableStack();
+  stack.defer(() => Object.assign(ProtectionDomain.prototype, { allocate, register }));
+  for (const original of [allocate, register]) {
+    ProtectionDomain.prototype[original.name] = function (source, access) {
+      registered.push({ source, access });
+      return original.call(this, source, access);
+    };
+  }
+  async function rounds(count) {
+    for (let i = 0; i < count; i++) {
+      for (const size of [MIB, 70_000, 9000]) await assertEchoes(rig.client, size);
+      await rig.client.call("fresh");
+      file.reverse();
+      assertSameBytes(await rig.client.call("get", [], { into }), file);
+    }
+  }
+  await rounds(3);
+  const sources = registered.splice(0).filter(({ source }) => source instanceof Uint8Array);
+  assert.deepEqual(sources.map(({ source }) => source.buffer === file.buffer), [true, true]);
+  assert.ok(sources.every(({ access }) => !access.remoteRead && !access.remoteWrite));
+  await rounds(3);
+  assert.equal(registered.length, 0);
+  await until(() => registeredBytes() === quiet, "the memory to be given back");
+  await assertEchoes(rig.client, MIB);
+});
+
 test("a client can write only its own slots, until it gives them back, and read nothing", async () => {
   using rig = await serving();
   const byte = new Uint8Array(1);
@@ -194,6 +226,8 @@ test("a client that breaks the protocol loses its own connection", async () => {
     [/not due/, frames(callFrame(0, "hold"), piece(DATA, 0, noise(1)))],
     [/not due/, frames(callFrame(0, "hold", noise(5), 6), piece(DATA, 0, noise(2)))],
     [/longer than its body/, frames(callFrame(0, "hold", noise(5), 4))],
+    [/metadata/, frames({ ...callFrame(0, "echo"), detail: new TextEncoder().encode('{"a":1}') })],
+    [/more of a stream/, frames(callFrame(0, "hold"), bareFrame(format.MORE, 0, 1))],
     [/type 10/, frames(bareFrame(REPLY, 0))],
     [/allowance/, frames(callFrame(0, "hold", noise(1), MIB), callFrame(1, "hold", noise(1)))],
     [/outside its slots/, (peer) => peer.post(0, WRITTEN, words(0, 0))],
@@ -222,6 +256,8 @@ test("a server that breaks the protocol fails the call, and writes nothing besid
     ["EPROTO", bareFrame(END, 0)],
     ["EPROTO", bareFrame(CALL, 0)],
     ["EPROTO", bareFrame(READY, 0)],
+    ["EPROTO", bareFrame(format.PART, 0)],
+    ["EPROTO", bareFrame(REPLY, 0, 10), bareFrame(format.GOAWAY, 0, 0)],
     ["EPROTO", bareFrame(WELCOME, 0)],
     ["EPROTO", piece(DATA, 0, noise(10))],
     ["EPROTO", bareFrame(REPLY, 0, 10), piece(DATA, 0, noise(11))],

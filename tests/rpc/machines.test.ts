@@ -20,8 +20,8 @@ test("version 2 has the bytes that the manual gives", () => {
   assert.equal(hex(encodeGreeting(greeting)), "72525043020001000000180010000000" + "00".repeat(16));
   const call = { ...callFrame(258, "hi", Uint8Array.of(255), 9), detail: Uint8Array.of(7) };
   assert.equal(hex(bytesOf([call])), "01020102" + "00000009" + "00000001" + "0001" + "6869" + "07" + "ff");
-  const types = ["CALL", "CANCEL", "DATA", "WELCOME", "READY", "REPLY", "ERROR", "END"];
-  assert.deepEqual(types.map((type) => format[type]), [1, 4, 5, 6, 8, 10, 11, 12]);
+  const types = "CALL STREAM MORE CANCEL DATA WELCOME GOAWAY READY PART REPLY ERROR END".split(" ");
+  types.forEach((type, i) => assert.equal(format[type], i + 1));
 });
 
 test("a greeting reads back through padding, and another version or size is refused", () => {
@@ -155,10 +155,10 @@ test("calls start within the limits, and none waits for a client that never fini
           assert.ok(!call.started && clients[i].calls.includes(call));
           call.started = true;
           assert.ok(clients.flatMap(running).length <= limits.maxCalls);
-          assert.ok(sum(running(clients[i])) <= limits.maxBytesPerClient);
-          assert.ok(
-            clients.reduce((total, each) => total + Math.min(10, sum(running(each))), 0) <= limits.maxBytes,
-          );
+          // A long call does not wait for the short ones that have passed it.
+          const held = (client) => sum(running(client).filter(({ passing }) => call.bytes === 0 || !passing));
+          assert.ok(held(clients[i]) <= limits.maxBytesPerClient);
+          assert.ok(clients.reduce((total, each) => total + Math.min(10, held(each)), 0) <= limits.maxBytes);
         }),
       }));
       const end = ({ account, calls }, call) =>
