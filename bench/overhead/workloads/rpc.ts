@@ -1,14 +1,16 @@
 // Calls, against the least that does their work on node:net: no framing, and the reply gathered into one buffer.
 import { Buffer } from "node:buffer";
-import { connectRpc, listenRpc } from "../../../protocols/rpc/mod.ts";
+import { connectRpc, inPlace, listenRpc } from "../../../protocols/rpc/mod.ts";
 import { net } from "./net.ts";
 import type { Program, Workload } from "./workload.ts";
 
 /** With `reuse`, the server's reply is not copied, and the client has one buffer for every reply. */
 function calls(reuse: boolean): Program {
   return {
-    serve: (hostname, answer) =>
-      listenRpc({ hostname, port: 0 }, { get: (body) => answer(body[body.length - 1]) }).addr.port,
+    serve(hostname, answer): number {
+      const get = (body: Uint8Array): Uint8Array => answer(body[body.length - 1]);
+      return listenRpc({ hostname, port: 0 }, { get: reuse ? (body) => inPlace(get(body)) : get }).addr.port;
+    },
     async connect(address, { size }) {
       const client = await connectRpc(address);
       const options = reuse ? { into: new Uint8Array(size) } : undefined;
