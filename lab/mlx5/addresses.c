@@ -81,7 +81,7 @@ static uint16_t checksum(const struct iphdr *header) {
 }
 
 // The 40 bytes that come before a received datagram. With RoCE v2 over IPv4, the last 20 are an IP header.
-void write_routing_header(uint8_t header[40], int device, const struct mlx5_wqe_av *path, uint32_t length) {
+enum packet_type write_routing_header(uint8_t header[40], int device, const struct mlx5_wqe_av *path, uint32_t length) {
   uint32_t word = be32toh(path->grh_gid_fl), source_index = (word >> 20 & 0xff) % GIDS;
   const struct in6_addr *source = &gids[device * GIDS + source_index];
   bool over_udp = source_index % 2 == 1;
@@ -95,13 +95,14 @@ void write_routing_header(uint8_t header[40], int device, const struct mlx5_wqe_
     ip.check = checksum(&ip);
     memset(header, 0, 20);
     memcpy(header + 20, &ip, sizeof ip);
-  } else {
-    struct ip6_hdr ip = {.ip6_src = *source};
-    ip.ip6_flow = htonl(6u << 28 | path->tclass << 20 | (word & 0xfffff));
-    ip.ip6_plen = htons(length);
-    ip.ip6_nxt = over_udp ? IPPROTO_UDP : NEXT_HEADER_BTH;
-    ip.ip6_hlim = path->hop_limit;
-    memcpy(&ip.ip6_dst, path->rgid, sizeof ip.ip6_dst);
-    memcpy(header, &ip, sizeof ip);
+    return ROCE_V2_IPV4;
   }
+  struct ip6_hdr ip = {.ip6_src = *source};
+  ip.ip6_flow = htonl(6u << 28 | path->tclass << 20 | (word & 0xfffff));
+  ip.ip6_plen = htons(length);
+  ip.ip6_nxt = over_udp ? IPPROTO_UDP : NEXT_HEADER_BTH;
+  ip.ip6_hlim = path->hop_limit;
+  memcpy(&ip.ip6_dst, path->rgid, sizeof ip.ip6_dst);
+  memcpy(header, &ip, sizeof ip);
+  return over_udp ? ROCE_V2_IPV6 : ROCE_V1;
 }

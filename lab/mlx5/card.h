@@ -32,6 +32,7 @@
 #define MAX_READS 16
 #define PORT_MTU 4096
 #define GIDS 6 // of each device
+enum { IPV4_GID = 3, IPV6_GID = 5 }; // the RoCE v2 ones among them
 #define INLINE static inline __attribute__((always_inline))
 #define PSN_MASK 0xffffff
 
@@ -180,11 +181,15 @@ struct buffers {
   struct iovec pieces[MAX_SEGMENTS];
 };
 
+// A datagram's completion gives this in place of a service level. UCX finds the destination's address by it.
+enum packet_type { ROCE_V1, ROCE_V2_IPV6, ROCE_V2_IPV4 };
+
 // What a request carries to its responder.
 struct message {
   uint8_t opcode;
   bool solicited;
   __be32 immediate;
+  enum packet_type packet_type;
   const struct qp *sender;
   const struct mlx5_wqe_raddr_seg *remote;
   const struct mlx5_wqe_atomic_seg *atomic;
@@ -206,6 +211,7 @@ extern struct card *card;
 extern int devices;
 extern uint32_t self; // this process's index, or 0 until it opens the card
 int attach(void);
+int count_devices(void);
 const char *in_folder(const char *path, char *buffer, size_t size);
 void lock_card(void);
 void unlock_card(void);
@@ -244,6 +250,7 @@ void run_background(void);
 
 // memory.c
 int register_memory(struct command *), reregister_memory(struct command *), deregister_memory(struct command *);
+void charge_registration(uint64_t since, uint64_t length);
 void add_buffer(struct buffers *, const void *start, uint64_t length);
 bool add_registered(struct buffers *, handle pd, __be32 key, __be64 address, uint64_t length, uint32_t access);
 bool reach(uint32_t process, const struct iovec *ours, int our_count, const struct iovec *theirs, int their_count,
@@ -277,7 +284,7 @@ void unmap_dmabuf(const struct mr *);
 
 // commands.c
 int verbs_command(struct descriptor *, const void *bytes, size_t length);
-void *map_device(size_t length, off_t offset);
+int open_device_pages(void);
 
 // addresses.c
 extern const struct in6_addr gids[MAX_DEVICES * GIDS];
@@ -286,7 +293,7 @@ int check_path(int device, bool global, uint8_t port, uint8_t source_index, cons
 void read_links(void);
 bool is_wildcard(const struct sockaddr_in6 *);
 bool is_loopback(const struct sockaddr_in6 *);
-void write_routing_header(uint8_t header[40], int device, const struct mlx5_wqe_av *, uint32_t length);
+enum packet_type write_routing_header(uint8_t header[40], int device, const struct mlx5_wqe_av *, uint32_t length);
 
 // completion-queues.c
 int create_cq(struct command *), resize_cq(struct command *), destroy_cq(struct command *);

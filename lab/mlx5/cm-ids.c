@@ -14,7 +14,7 @@ void raise_cm_event(struct cm_id *id, struct rdma_ucm_event_resp event) {
 
 // The index in `gids` of an address of the lab's devices, or -1. Loopback addresses lead to the first.
 int gid_index_for(const struct sockaddr_in6 *address) {
-  int index = !is_loopback(address) ? gid_index_of(address) : address->sin6_family == AF_INET ? 3 : 5;
+  int index = !is_loopback(address) ? gid_index_of(address) : address->sin6_family == AF_INET ? IPV4_GID : IPV6_GID;
   return index < devices * GIDS ? index : -1;
 }
 

@@ -11,21 +11,18 @@
 
 static handle by_fd[MAX_FD];
 
-static int open_path(const char *path, int flags) { return syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC); }
-
 // For reading and writing, so that it never ends: a reader that is blocked when the channel closes stays so.
 static int open_pipe(uint32_t process, int fd, int flags) {
   char path[64];
   snprintf(path, sizeof path, "/proc/%d/fd/%d", card->processes[process].pid, fd);
-  return open_path(path, O_RDWR | flags);
+  return syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | flags);
 }
 
 // Gives NULL, and sets errno, if it cannot.
 struct descriptor *open_descriptor(enum role role) {
   int fd = -1, card_end = -1, ends[2];
   if (role == VERBS_DEVICE) {
-    // It is the character device that sysfs names. See verbs_ioctl for why libibverbs writes to it.
-    fd = open_path("/dev/null", O_RDONLY);
+    fd = open_device_pages();
   } else if (pipe2(ends, O_CLOEXEC) == 0) {
     syscall(SYS_close, ends[1]);
     fd = open_pipe(self, ends[0], 0);

@@ -51,5 +51,6 @@ int verbs_ioctl(struct descriptor *device, unsigned long request, void *argument
   lock_card();
   int error = register_dmabuf(device, attributes);
   unlock_card();
+  if (!error) charge_registration(now(), ATTRIBUTE(LENGTH));
   return error;
 }

@@ -3,8 +3,10 @@
 #include "card.h"
 #include <dirent.h>
 #include <dlfcn.h>
+#include <ifaddrs.h>
 #include <limits.h>
 #include <linux/netlink.h>
+#include <net/if.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -84,6 +86,7 @@ int access(const char *path, int mode) {
   return REAL(access)(redirect(path, buffer), mode);
 }
 
+// A node passes for /dev/null, which is the character device that sysfs names.
 int stat(const char *path, struct stat *status) {
   char buffer[PATH_MAX];
   return REAL(stat)(is_node(path) ? "/dev/null" : redirect(path, buffer), status);
@@ -91,7 +94,7 @@ int stat(const char *path, struct stat *status) {
 
 int fstat(int fd, struct stat *status) {
   struct descriptor *descriptor = descriptor_of(fd);
-  return descriptor != NULL && descriptor->role == CM_CHANNEL ? stat(CM_NODE, status) : REAL(fstat)(fd, status);
+  return descriptor != NULL && descriptor->role != EVENT_CHANNEL ? stat("/dev/null", status) : REAL(fstat)(fd, status);
 }
 
 ssize_t write(int fd, const void *bytes, size_t length) {
@@ -112,12 +115,6 @@ int ioctl(int fd, unsigned long request, ...) {
   return error ? fail(error) : 0;
 }
 
-void *mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset) {
-  if (!(flags & MAP_ANONYMOUS) && descriptor_of(fd) != NULL) return map_device(length, offset);
-  // Not through dlsym, which may allocate, since allocators call this.
-  return (void *)syscall(SYS_mmap, address, length, protection, flags, fd, offset);
-}
-
 int close(int fd) {
   struct descriptor *descriptor = descriptor_of(fd);
   // The child of a vfork shares our memory, but closes only its own copy.
@@ -133,6 +130,27 @@ int close(int fd) {
 int socket(int domain, int type, int protocol) {
   if (domain == AF_NETLINK && protocol == NETLINK_RDMA) return fail(EPROTONOSUPPORT);
   return REAL(socket)(domain, type, protocol);
+}
+
+// libfabric looks here for a device's address, and passes over "lo". The entries go last, since only the list's head
+// is ever freed.
+int getifaddrs(struct ifaddrs **list) {
+  static struct sockaddr_in addresses[MAX_DEVICES], mask;
+  static struct ifaddrs entries[MAX_DEVICES];
+  int result = REAL(getifaddrs)(list);
+  if (result != 0 || *list == NULL) return result;
+  struct ifaddrs *last = *list;
+  while (last->ifa_next != NULL) last = last->ifa_next;
+  mask = (struct sockaddr_in){AF_INET, .sin_addr = {htonl(0xffffff00)}};
+  for (int device = 0, count = count_devices(); device < count; device++) {
+    addresses[device] = (struct sockaddr_in){AF_INET, .sin_addr = {gids[device * GIDS + IPV4_GID].s6_addr32[3]}};
+    entries[device] = (struct ifaddrs){
+      .ifa_next = device + 1 < count ? &entries[device + 1] : NULL, .ifa_name = device == 0 ? "lo:0" : "lo:1",
+      .ifa_flags = IFF_UP | IFF_RUNNING, .ifa_addr = (void *)&addresses[device], .ifa_netmask = (void *)&mask,
+    };
+  }
+  last->ifa_next = entries;
+  return 0;
 }
 
 int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size) {

@@ -1,23 +1,38 @@
 // Memory regions, and the card's access to the memory of any process.
 #include "card.h"
 
+// What registering is reported to take on real cards, in nanoseconds.
+#define COST_OF_CALL 20000
+#define COST_OF_MIB 25000
+
+// Makes a registration last that long, unless this card is for tests and not for figures. Call it without the lock.
+void charge_registration(uint64_t since, uint64_t length) {
+  uint64_t end = since + COST_OF_CALL + (length >> 10) * COST_OF_MIB / 1024;
+  while (!executes_at_poll && now() < end) continue;
+}
+
+// Takes the lock off meanwhile, since a real card goes on working while memory is pinned.
 static int check_registration(uint64_t start, uint64_t length, uint32_t access) {
   if (access & IBV_ACCESS_ON_DEMAND) return unsupported("on-demand paging");
   bool writable = access & IBV_ACCESS_LOCAL_WRITE;
   if (!writable && (access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC))) return EINVAL;
   if (length == 0 || start + length < start) return EINVAL;
+  uint64_t since = now(), offset = start % getpagesize();
+  unlock_card();
   // This faults the pages in and checks their protection, as pinning does. Linux has it from 5.14.
   int advice = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
-  uint64_t offset = start % getpagesize();
-  return madvise(NULL, 0, advice) == 0 && madvise(pointer(start - offset), length + offset, advice) != 0 ? EFAULT : 0;
+  bool faulty = madvise(NULL, 0, advice) == 0 && madvise(pointer(start - offset), length + offset, advice) != 0;
+  if (!faulty) charge_registration(since, length);
+  lock_card();
+  return faulty ? EFAULT : 0;
 }
 
 int register_memory(struct command *command) {
   const struct ib_uverbs_reg_mr *in = command->in;
-  struct object *pd = find_in(command->device, PD, in->pd_handle);
-  if (pd == NULL || (in->start - in->hca_va) % getpagesize() != 0) return EINVAL;
   int error = check_registration(in->start, in->length, in->access_flags);
   if (error) return error;
+  struct object *pd = find_in(command->device, PD, in->pd_handle);
+  if (pd == NULL || (in->start - in->hca_va) % getpagesize() != 0) return EINVAL;
   struct mr *mr = create_pinned(MR, pd->parent, in->start, in->length);
   if (mr == NULL) return errno;
   *mr = (struct mr){mr->object, pd->handle, in->access_flags, in->start, in->length, in->hca_va, false};
@@ -35,9 +50,11 @@ int reregister_memory(struct command *command) {
   if (in->flags & IBV_REREG_MR_CHANGE_PD) next.pd = in->pd_handle;
   if (in->flags & IBV_REREG_MR_CHANGE_ACCESS) next.access = in->access_flags;
   if (in->flags & IBV_REREG_MR_CHANGE_TRANSLATION) next.start = in->start, next.length = in->length, next.iova = in->hca_va;
+  int error = check_registration(next.start, next.length, next.access);
+  if (error) return error;
   struct object *pd = find_in(command->device, PD, next.pd);
-  int error = pd == NULL ? EINVAL : check_registration(next.start, next.length, next.access);
-  if (error || (error = pin(&mr->object, next.start, next.length))) return error;
+  error = pd == NULL || find(MR, in->mr_handle) != mr ? EINVAL : pin(&mr->object, next.start, next.length);
+  if (error) return error;
   next.object = mr->object;
   card->pds[index_of(mr->pd)].users--;
   pd->users++;

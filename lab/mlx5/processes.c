@@ -24,6 +24,8 @@ const char *in_folder(const char *path, char *buffer, size_t size) {
   return folder != NULL && (size_t)snprintf(buffer, size, "%s%s", folder, path) < size ? buffer : "";
 }
 
+int count_devices(void) { return access("/dev/infiniband/uverbs1", F_OK) == 0 ? 2 : 1; }
+
 // An errno alone would not tell the user that a real card could have done it.
 int unsupported(const char *what) {
   static const char *last;
@@ -72,7 +74,7 @@ static int map_card(void) {
   const char *executes = getenv("RDMAKIT_LAB_CARD_EXECUTES");
   const char *launcher = getenv("RDMAKIT_LAB_LAUNCHER");
   char path[PATH_MAX];
-  devices = access(in_folder("/dev/infiniband/uverbs1", path, sizeof path), F_OK) == 0 ? 2 : 1;
+  devices = count_devices();
   executes_at_poll = executes != NULL && strcmp(executes, "poll") == 0;
   const char *named = getenv("RDMAKIT_LAB_CARD_TRAITS") ?: "";
   traits = (struct traits){

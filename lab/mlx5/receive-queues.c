@@ -120,8 +120,9 @@ int receive(struct qp *qp, const struct message *message) {
   uint8_t kind = message->opcode == MLX5_OPCODE_SEND       ? MLX5_CQE_RESP_SEND
                  : message->opcode == MLX5_OPCODE_SEND_IMM ? MLX5_CQE_RESP_SEND_IMM
                                                            : MLX5_CQE_RESP_WR_IMM;
+  uint32_t flags = qp->type == IBV_QPT_UD ? HAS_ROUTING_HEADER | message->packet_type << 24 : 0;
   struct mlx5_cqe64 cqe = {
-    .flags_rqpn = htobe32(message->sender->object.handle | (qp->type == IBV_QPT_UD ? HAS_ROUTING_HEADER : 0)),
+    .flags_rqpn = htobe32(message->sender->object.handle | flags),
     .imm_inval_pkey = kind == MLX5_CQE_RESP_SEND ? 0 : message->immediate,
     .byte_cnt = htobe32(message->data.length), .wqe_counter = htobe16(entry.counter), .op_own = kind << 4,
   };

@@ -46,7 +46,7 @@ static int send_datagram(const struct qp *qp, const struct mlx5_wqe_av *path, st
   if (length > PORT_MTU) return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
   struct qp *peer = find_responder(qp, be32toh(path->dqp_dct) & 0xffffff);
   if (peer == NULL || peer->attributes.qkey != (qkey & OWN_QKEY ? qp->attributes.qkey : qkey)) return SUCCESS;
-  write_routing_header(message->data.pieces[0].iov_base, qp->device, path, length);
+  message->packet_type = write_routing_header(message->data.pieces[0].iov_base, qp->device, path, length);
   respond(peer, message);
   return SUCCESS;
 }
