@@ -14,6 +14,7 @@
 #include <pthread.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/mlx5-abi.h>
+#include <rdma/rdma_user_cm.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +29,7 @@
 #define MAX_PROCESSES 256
 #define MAX_OBJECTS 16384 // of each kind
 #define MAX_SEGMENTS 64   // in one work request
+#define MAX_STRIDE 512    // bytes in one receive
 #define MAX_MESSAGE (1u << 30)
 #define MAX_READS 16
 #define PORT_MTU 4096
@@ -40,7 +42,7 @@ enum { IPV4_GID = 3, IPV6_GID = 5 }; // the RoCE v2 ones among them
 // object's public name: a queue pair's number, or a region's key.
 typedef uint32_t handle;
 
-enum kind { QP, CM_ID, SRQ, CQ, MR, AH, PD, DESCRIPTOR, KINDS };
+enum kind { QP, CM_ID, CM_EVENT, SRQ, CQ, MR, AH, PD, DESCRIPTOR, KINDS };
 
 struct object {
   handle handle;
@@ -48,12 +50,14 @@ struct object {
   handle parent;    // the descriptor whose closing destroys it
   uint32_t users;   // objects that depend on it
   uint32_t pinned_pages;
+  uint32_t next_free; // the index of another free slot, or 0
 };
 
 // An open device, or a pipe through which events reach the program.
 struct descriptor {
   struct object object;
   enum role { VERBS_DEVICE, CM_CHANNEL, EVENT_CHANNEL } role;
+  uint64_t serial; // unlike its handle, never used again
   int fd;
   int card_end;        // of the pipe, or -1
   handle async_events; // of a device
@@ -113,6 +117,7 @@ struct qp {
   uint8_t device;
   bool scatters_to_cqe, established;
   struct receive_ring receives;
+  struct { uint16_t first, count; char bytes[MAX_STRIDE]; } read_ahead; // receives that another process has copied
   uint64_t send_ring;
   uint32_t send_blocks;
   uint16_t sent;
@@ -128,11 +133,17 @@ struct cm_id {
     IDLE, BOUND, LISTENING, ADDRESS_RESOLVED, ROUTE_RESOLVED, REQUEST_SENT, REQUEST_RECEIVED, REPLY_SENT,
     REPLY_RECEIVED, ESTABLISHED, DISCONNECT_SENT, DISCONNECT_RECEIVED, ENDED,
   } state;
-  handle peer;
+  handle peer, next_on_port;
   struct sockaddr_in6 local, remote; // either may hold a sockaddr_in
-  bool holds_port, reuses_address, one_family;
+  bool reuses_address, one_family;
   uint32_t remote_qp, psn; // both directions start at one sequence number
   uint8_t responder_resources, initiator_depth, retries, rnr_retries, ack_timeout, tos;
+};
+
+// A channel's pipe could hold only a few thousand of these, so it gets their handles.
+struct cm_event {
+  struct object object;
+  struct rdma_ucm_event_resp body;
 };
 
 struct set {
@@ -143,7 +154,7 @@ struct set {
 struct process {
   pid_t pid;
   pthread_mutex_t life; // held by its background thread, so that the kernel marks it when the process dies
-  uint32_t asleep;
+  uint32_t asleep, pinned_pages, queues;
   struct set busy_qps;    // with requests to execute, retry or flush
   struct set watched_cqs; // with completions for which a later arming must raise an event
 };
@@ -151,12 +162,15 @@ struct process {
 struct card {
   pthread_mutex_t lock;
   uint16_t last_port;
+  uint32_t last_process;
   bool is_cut[MAX_DEVICES]; // its link loses all that is sent
-  uint64_t last_stamp, last_stamp_cycles;
-  struct { uint32_t lowest_free, end; } slots[KINDS];
+  uint64_t last_serial, last_stamp, last_stamp_cycles;
+  struct { uint32_t first_free, end; } slots[KINDS];
   struct process processes[MAX_PROCESSES];
   struct qp qps[MAX_OBJECTS];
   struct cm_id ids[MAX_OBJECTS];
+  handle first_on_port[1 << 16]; // by the port in network order
+  struct cm_event cm_events[MAX_OBJECTS];
   struct srq srqs[MAX_OBJECTS];
   struct cq cqs[MAX_OBJECTS];
   struct mr mrs[MAX_OBJECTS];
@@ -226,6 +240,7 @@ void *find(enum kind, handle);
 void *find_in(const struct descriptor *parent, enum kind, handle);
 void *next_object(enum kind, const void *previous);
 void *slot(enum kind, uint32_t index);
+void set_parent(struct object *, handle parent);
 void destroy(enum kind, void *object);
 void destroy_all(uint32_t process, handle parent);
 #define EACH(kind, type, name) for (type *name = NULL; (name = next_object(kind, name));)
@@ -234,7 +249,8 @@ void destroy_all(uint32_t process, handle parent);
 struct descriptor *open_descriptor(enum role);
 struct descriptor *descriptor_of(int fd);
 void close_descriptor(struct descriptor *);
-void raise_event(struct event_source *, const void *event, size_t size);
+bool raise_event(struct event_source *, const void *event, size_t size);
+void close_idle_pipes(void), forget_pipes(void);
 void raise_async(struct event_source *, enum ibv_event_type);
 size_t withdraw_events(struct event_source *, size_t size, void **withdrawn);
 uint32_t settle_events(struct event_source *, size_t size);
@@ -276,6 +292,7 @@ INLINE bool poke(uint32_t process, uint64_t address, const void *bytes, size_t l
 
 // pinning.c
 int pin(struct object *, uint64_t start, uint64_t length);
+void unpin(enum kind, const struct object *);
 void *create_pinned(enum kind, handle parent, uint64_t start, uint64_t length);
 
 // dmabuf.c
@@ -298,7 +315,7 @@ enum packet_type write_routing_header(uint8_t header[40], int device, const stru
 // completion-queues.c
 int create_cq(struct command *), resize_cq(struct command *), destroy_cq(struct command *);
 void complete(handle cq, const struct qp *, struct mlx5_cqe64 *, uint8_t syndrome, bool solicited);
-bool check_arming(struct cq *);
+bool check_arming(struct cq *, bool *raised);
 
 // queue-pairs.c
 int create_qp(struct command *), modify_qp(struct command *), query_qp(struct command *), destroy_qp(struct command *);
@@ -316,4 +333,4 @@ int respond(struct qp *, struct message *);
 
 // cm-ids.c and cm-connections.c
 int cm_command(struct descriptor *, const void *bytes, size_t length);
-void hang_up(struct cm_id *);
+void hang_up(struct cm_id *), release_port(struct cm_id *);

@@ -6,12 +6,12 @@
 enum { REQUEST_ROOM = 56, REPLY_ROOM = 196, REJECT_ROOM = 148 };
 enum { REJECT_TIMEOUT = 4, REJECT_NO_LISTENER = 8, REJECT_CONSUMER = 28 };
 
-static void tell(struct cm_id *id, enum cm_state state, enum cm_event event) {
+static void tell(struct cm_id *id, enum cm_state state, enum cm_event_type event) {
   id->state = state;
   raise_cm_event(id, (struct rdma_ucm_event_resp){.event = event});
 }
 
-static void time_out(struct cm_id *id, enum cm_event event) {
+static void time_out(struct cm_id *id, enum cm_event_type event) {
   id->state = ENDED;
   raise_cm_event(id, (struct rdma_ucm_event_resp){.event = event, .status = -ETIMEDOUT});
 }
@@ -36,7 +36,7 @@ static void reject(struct cm_id *id, uint32_t reason, const void *data, size_t l
 
 // Gives the peer what one end offers in its request or reply, and makes the event that says so.
 static struct rdma_ucm_event_resp offer(struct cm_id *id, struct cm_id *peer, const struct rdma_ucm_conn_param *ours,
-                                        enum cm_event type, uint8_t room) {
+                                        enum cm_event_type type, uint8_t room) {
   peer->remote_qp = ours->qp_num;
   id->responder_resources = peer->initiator_depth = ours->responder_resources;
   id->initiator_depth = peer->responder_resources = ours->initiator_depth;

@@ -5,11 +5,29 @@
 #define EPHEMERAL_PORTS 28232
 #define DEFAULT_ACK_TIMEOUT 14 // 67 ms. The kernel's own, of a second or more, would only make tests wait
 
+// What a channel's pipe holds of an event.
+struct notice { uint64_t user_handle, event; };
+
 // As in the kernel, the id of a request gets no events until it has been accepted.
 void raise_cm_event(struct cm_id *id, struct rdma_ucm_event_resp event) {
   event.uid = id->events.user_handle;
   if (event.id == 0) event.id = id->object.handle;
-  if (event.uid != 0) raise_event(&id->events, &event, sizeof event);
+  if (event.uid == 0) return;
+  struct cm_event *stored = create(CM_EVENT, id->events.channel);
+  if (stored == NULL) return (void)unsupported("so many unread events: one was lost");
+  stored->object.process = id->object.process;
+  stored->body = event;
+  struct notice notice = {event.uid, stored->object.handle};
+  if (!raise_event(&id->events, &notice, sizeof notice)) destroy(CM_EVENT, stored);
+}
+
+// Gives false if the event went with its channel.
+static bool take_event(const struct notice *notice, struct rdma_ucm_event_resp *event) {
+  struct cm_event *stored = find(CM_EVENT, notice->event);
+  if (stored == NULL) return false;
+  *event = stored->body;
+  destroy(CM_EVENT, stored);
+  return true;
 }
 
 // The index in `gids` of an address of the lab's devices, or -1. Loopback addresses lead to the first.
@@ -27,17 +45,19 @@ static bool covers(const struct cm_id *id, const struct sockaddr_in6 *address) {
   return is_wildcard(local) || (!is_wildcard(address) && gid_index_of(local) == gid_index_of(address));
 }
 
+#define EACH_ON_PORT(port, id) \
+  for (struct cm_id *id = find(CM_ID, card->first_on_port[port]); id != NULL; id = find(CM_ID, id->next_on_port))
+
 struct cm_id *find_listener(const struct sockaddr_in6 *address) {
-  EACH(CM_ID, struct cm_id, id) {
-    if (id->state == LISTENING && id->local.sin6_port == address->sin6_port && covers(id, address)) return id;
+  EACH_ON_PORT(address->sin6_port, id) {
+    if (id->state == LISTENING && covers(id, address)) return id;
   }
   return NULL;
 }
 
 static bool is_port_taken(const struct cm_id *id, bool may_share) {
-  EACH(CM_ID, struct cm_id, other) {
-    if (other == id || !other->holds_port || other->local.sin6_port != id->local.sin6_port) continue;
-    if (may_share && other->reuses_address && other->state != LISTENING) continue;
+  EACH_ON_PORT(id->local.sin6_port, other) {
+    if (other == id || (may_share && other->reuses_address && other->state != LISTENING)) continue;
     if (covers(other, &id->local) || covers(id, &other->local)) return true;
   }
   return false;
@@ -54,9 +74,16 @@ static int bind_to(struct cm_id *id, const struct sockaddr_in6 *address) {
   while (id->local.sin6_port == 0 || (address->sin6_port == 0 && is_port_taken(id, false))) {
     id->local.sin6_port = htons(FIRST_EPHEMERAL_PORT + ++card->last_port % EPHEMERAL_PORTS);
   }
-  id->holds_port = true;
+  id->next_on_port = card->first_on_port[id->local.sin6_port];
+  card->first_on_port[id->local.sin6_port] = id->object.handle;
   id->state = BOUND;
   return 0;
+}
+
+void release_port(struct cm_id *id) {
+  handle *next = &card->first_on_port[id->local.sin6_port];
+  while (*next != 0 && *next != id->object.handle) next = &card->ids[index_of(*next)].next_on_port;
+  if (*next != 0) *next = id->next_on_port;
 }
 
 static int bind_id(struct cm_id *id, const void *in) { return bind_to(id, &((const struct rdma_ucm_bind_ip *)in)->addr); }
@@ -148,16 +175,22 @@ static int create_id(struct descriptor *channel, const struct rdma_ucm_create_id
   return 0;
 }
 
+static void move_to(struct cm_id *id, handle channel) {
+  id->events.channel = channel;
+  set_parent(&id->object, channel);
+}
+
 // Takes an id's unread events, and the requests among them, to another channel. With none, they are destroyed.
 static uint32_t move_events(struct cm_id *id, handle channel) {
   void *withdrawn = NULL;
-  size_t count = id->events.user_handle ? withdraw_events(&id->events, sizeof(struct rdma_ucm_event_resp), &withdrawn) : 0;
+  size_t count = id->events.user_handle ? withdraw_events(&id->events, sizeof(struct notice), &withdrawn) : 0;
   uint32_t read = id->events.raised;
-  id->events.channel = id->object.parent = channel;
-  for (struct rdma_ucm_event_resp *event = withdrawn; count-- > 0; event++) {
-    struct cm_id *request = event->event == EVENT_CONNECT_REQUEST ? find(CM_ID, event->id) : NULL;
-    if (request != NULL) request->events.channel = request->object.parent = channel;
-    if (channel != 0) raise_cm_event(id, *event);
+  move_to(id, channel);
+  struct rdma_ucm_event_resp event;
+  for (struct notice *notice = withdrawn; count-- > 0 && take_event(notice, &event); notice++) {
+    struct cm_id *request = event.event == EVENT_CONNECT_REQUEST ? find(CM_ID, event.id) : NULL;
+    if (request != NULL) move_to(request, channel);
+    if (channel != 0) raise_cm_event(id, event);
     else if (request != NULL) destroy(CM_ID, request);
   }
   free(withdrawn);
@@ -214,9 +247,14 @@ int cm_command(struct descriptor *channel, const void *bytes, size_t length) {
   const struct rdma_ucm_cmd_hdr *header = bytes;
   if (length < sizeof *header || length < sizeof *header + header->in) return EINVAL;
   if (header->cmd == RDMA_USER_CM_CMD_GET_EVENT) {
-    // It may block, so it takes no lock.
+    // Reading may block, so it is done without the lock.
+    struct notice notice;
+    if (read(channel->fd, &notice, sizeof notice) < 0) return errno;
     struct rdma_ucm_event_resp event;
-    if (read(channel->fd, &event, sizeof event) < 0) return errno;
+    lock_card();
+    bool found = take_event(&notice, &event);
+    unlock_card();
+    if (!found) return EBADF;
     void *out = pointer(((const struct rdma_ucm_get_event *)(header + 1))->response);
     memcpy(out, &event, header->out < sizeof event ? header->out : sizeof event);
     return 0;

@@ -1,9 +1,8 @@
 // The kernel's side of librdmacm. Its header cannot be included beside <rdma/rdma_cma.h>, which names the events.
 #pragma once
 #include "card.h"
-#include <rdma/rdma_user_cm.h>
 
-enum cm_event {
+enum cm_event_type {
   EVENT_ADDR_RESOLVED = 0, EVENT_ADDR_ERROR = 1, EVENT_ROUTE_RESOLVED = 2, EVENT_CONNECT_REQUEST = 4,
   EVENT_CONNECT_RESPONSE = 5, EVENT_UNREACHABLE = 7, EVENT_REJECTED = 8, EVENT_ESTABLISHED = 9, EVENT_DISCONNECTED = 10,
 };

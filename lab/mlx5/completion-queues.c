@@ -77,20 +77,21 @@ int resize_cq(struct command *command) {
   return 0;
 }
 
-static void raise_if_armed(struct cq *cq) {
+static bool raise_if_armed(struct cq *cq) {
   __be32 word;
-  if (!peek(cq->object.process, cq->record + 4, &word, sizeof word) || word == disarmed) return;
+  if (!peek(cq->object.process, cq->record + 4, &word, sizeof word) || word == disarmed) return false;
   uint32_t arming = be32toh(word);
-  if (!is_beyond(arming & MLX5_CQ_DB_REQ_NOT_SOL ? cq->solicited : cq->produced, arming)) return;
-  if (cq->object.process == self) *(volatile uint32_t *)pointer(cq->record + 4) = disarmed;
-  else poke(cq->object.process, cq->record + 4, &disarmed, sizeof disarmed);
-  raise_event(&cq->completions, &cq->completions.user_handle, sizeof(struct ib_uverbs_comp_event_desc));
+  if (!is_beyond(arming & MLX5_CQ_DB_REQ_NOT_SOL ? cq->solicited : cq->produced, arming)) return false;
+  void *place = pointer(cq->record + 4);
+  if (cq->object.process == self) *(volatile uint32_t *)place = disarmed;
+  else reach(cq->object.process, &(struct iovec){(void *)&disarmed, 4}, 1, &(struct iovec){place, 4}, 1, 4, true);
+  return raise_event(&cq->completions, &cq->completions.user_handle, sizeof(struct ib_uverbs_comp_event_desc));
 }
 
-// Catches an arming that came after a completion. Gives whether one still may.
-bool check_arming(struct cq *cq) {
+// Catches an arming that came after a completion, and notes that in `raised`. Gives whether one still may.
+bool check_arming(struct cq *cq, bool *raised) {
   bool waiting = unpolled(cq) > 0;
-  raise_if_armed(cq);
+  *raised |= raise_if_armed(cq) && waiting;
   return waiting;
 }
 

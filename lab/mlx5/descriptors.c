@@ -8,8 +8,12 @@
 #include <sys/ioctl.h>
 
 #define MAX_FD (1 << 20)
+#define KEPT_PIPES 64
 
 static handle by_fd[MAX_FD];
+
+// Other processes' pipes that were used lately, since opening one takes longer than a card's whole event.
+static struct kept_pipe { uint64_t serial; int fd; bool used; } kept_pipes[KEPT_PIPES];
 
 // For reading and writing, so that it never ends: a reader that is blocked when the channel closes stays so.
 static int open_pipe(uint32_t process, int fd, int flags) {
@@ -38,6 +42,7 @@ struct descriptor *open_descriptor(enum role role) {
     errno = EMFILE;
     return NULL;
   }
+  descriptor->serial = ++card->last_serial;
   descriptor->role = role;
   descriptor->fd = fd;
   descriptor->card_end = card_end;
@@ -54,7 +59,7 @@ struct descriptor *descriptor_of(int fd) {
 
 void close_descriptor(struct descriptor *descriptor) {
   by_fd[descriptor->fd] = 0;
-  if (descriptor->role != EVENT_CHANNEL) destroy_all(self, descriptor->object.handle);
+  if (descriptor->object.users > 0) destroy_all(self, descriptor->object.handle);
   if (descriptor->card_end >= 0) syscall(SYS_close, descriptor->card_end);
   destroy(DESCRIPTOR, descriptor);
 }
@@ -69,18 +74,45 @@ static bool append(int pipe, const void *event, size_t size) {
   return true;
 }
 
-// Every kind of event starts with its source's user handle.
-void raise_event(struct event_source *source, const void *event, size_t size) {
-  struct descriptor *channel = find(DESCRIPTOR, source->channel);
-  if (channel == NULL || !is_alive(channel->object.process)) return;
-  bool ours = channel->object.process == self;
-  int pipe = ours ? channel->card_end : open_pipe(channel->object.process, channel->card_end, O_NONBLOCK);
-  if (pipe < 0) {
-    if (errno == EMFILE) unsupported("raising an event with no descriptor to spare: one was lost");
-    return;
+static void close_pipe(struct kept_pipe *pipe) {
+  if (pipe->serial != 0) syscall(SYS_close, pipe->fd);
+  pipe->serial = 0;
+}
+
+void forget_pipes(void) { memset(kept_pipes, 0, sizeof kept_pipes); }
+
+// Closes those that have not been used since the last call.
+void close_idle_pipes(void) {
+  for (struct kept_pipe *pipe = kept_pipes; pipe < kept_pipes + KEPT_PIPES; pipe++) {
+    if (!pipe->used) close_pipe(pipe);
+    pipe->used = false;
   }
-  source->raised += append(pipe, event, size);
-  if (!ours) syscall(SYS_close, pipe);
+}
+
+static bool append_elsewhere(const struct descriptor *channel, const void *event, size_t size) {
+  struct kept_pipe *pipe = &kept_pipes[index_of(channel->object.handle) % KEPT_PIPES];
+  if (pipe->serial != channel->serial) {
+    close_pipe(pipe);
+    pipe->fd = open_pipe(channel->object.process, channel->card_end, O_NONBLOCK);
+    if (pipe->fd < 0 && errno == EMFILE) unsupported("raising an event with no descriptor to spare: one was lost");
+    if (pipe->fd < 0) return false;
+    pipe->serial = channel->serial;
+  }
+  pipe->used = true;
+  bool appended = append(pipe->fd, event, size);
+  // Tests count their descriptors.
+  if (executes_at_poll) close_pipe(pipe);
+  return appended;
+}
+
+// Every kind of event starts with its source's user handle. Gives whether the channel has taken it.
+bool raise_event(struct event_source *source, const void *event, size_t size) {
+  struct descriptor *channel = find(DESCRIPTOR, source->channel);
+  if (channel == NULL || !is_alive(channel->object.process)) return false;
+  bool taken = channel->object.process == self ? append(channel->card_end, event, size)
+                                               : append_elsewhere(channel, event, size);
+  source->raised += taken;
+  return taken;
 }
 
 void raise_async(struct event_source *source, enum ibv_event_type type) {
@@ -93,13 +125,17 @@ size_t withdraw_events(struct event_source *source, size_t size, void **withdraw
   struct descriptor *channel = find(DESCRIPTOR, source->channel);
   int unread = 0;
   if (channel != NULL && source->raised > 0) ioctl(channel->card_end, FIONREAD, &unread);
-  char *events = *withdrawn = unread > 0 ? malloc(unread) : NULL;
-  ssize_t length = events == NULL ? 0 : syscall(SYS_read, channel->card_end, events, unread);
-  size_t count = 0;
-  for (char *event = events; length > 0; event += size, length -= size) {
-    if (memcmp(event, &source->user_handle, sizeof source->user_handle) == 0) memmove(events + size * count++, event, size);
-    else append(channel->card_end, event, size);
+  // The source's events gather in the first half, and the others in the second, where all are read.
+  char *ours = *withdrawn = unread > 0 ? malloc(2 * unread) : NULL;
+  if (ours == NULL) return 0;
+  char *others = ours + unread;
+  ssize_t length = syscall(SYS_read, channel->card_end, others, unread);
+  size_t count = 0, kept = 0;
+  for (char *event = others; event < others + length; event += size) {
+    bool is_ours = memcmp(event, &source->user_handle, sizeof source->user_handle) == 0;
+    memmove(is_ours ? ours + size * count++ : others + size * kept++, event, size);
   }
+  if (kept > 0) append(channel->card_end, others, size * kept);
   source->raised -= count;
   return count;
 }

@@ -5,23 +5,30 @@
 #define TABLE(field) {offsetof(struct card, field), sizeof card->field[0]}
 
 static const struct { size_t offset, stride; } tables[KINDS] = {
-  [QP] = TABLE(qps), [CM_ID] = TABLE(ids), [SRQ] = TABLE(srqs), [CQ] = TABLE(cqs),
-  [MR] = TABLE(mrs), [AH] = TABLE(ahs),    [PD] = TABLE(pds),   [DESCRIPTOR] = TABLE(descriptors),
+  [QP] = TABLE(qps), [CM_ID] = TABLE(ids), [CM_EVENT] = TABLE(cm_events), [SRQ] = TABLE(srqs), [CQ] = TABLE(cqs),
+  [MR] = TABLE(mrs), [AH] = TABLE(ahs), [PD] = TABLE(pds), [DESCRIPTOR] = TABLE(descriptors),
 };
 
 void *slot(enum kind kind, uint32_t index) { return (char *)card + tables[kind].offset + index * tables[kind].stride; }
 
+// A descriptor counts its children as users. Slot 0, which nothing occupies, stands for no parent.
+void set_parent(struct object *object, handle parent) {
+  card->descriptors[index_of(object->parent)].object.users--;
+  card->descriptors[index_of(parent)].object.users++;
+  object->parent = parent;
+}
+
 // A zeroed object of this process, or NULL if the table is full.
 void *create(enum kind kind, handle parent) {
-  uint32_t index = card->slots[kind].lowest_free ?: FIRST_INDEX;
-  while (index < MAX_OBJECTS && ((struct object *)slot(kind, index))->process != 0) index++;
+  uint32_t index = card->slots[kind].first_free ?: card->slots[kind].end ?: FIRST_INDEX;
   if (index == MAX_OBJECTS) return NULL;
-  card->slots[kind].lowest_free = index + 1;
-  if (card->slots[kind].end <= index) card->slots[kind].end = index + 1;
   struct object *object = slot(kind, index);
+  card->slots[kind].first_free = object->next_free;
+  if (card->slots[kind].end <= index) card->slots[kind].end = index + 1;
   uint8_t uses = object->handle + 1;
   memset(object, 0, tables[kind].stride);
-  *object = (struct object){.handle = index << 8 | uses, .process = self, .parent = parent};
+  *object = (struct object){.handle = index << 8 | uses, .process = self};
+  set_parent(object, parent);
   return object;
 }
 
@@ -47,11 +54,13 @@ void *next_object(enum kind kind, const void *previous) {
 
 void destroy(enum kind kind, void *doomed) {
   struct object *object = doomed;
-  if (kind == CM_ID) hang_up(doomed);
+  if (kind == CM_ID) hang_up(doomed), release_port(doomed);
   if (kind == MR) unmap_dmabuf(doomed);
+  unpin(kind, object);
+  set_parent(object, 0);
   object->process = 0;
-  uint32_t index = index_of(object->handle);
-  if (index < card->slots[kind].lowest_free) card->slots[kind].lowest_free = index;
+  object->next_free = card->slots[kind].first_free;
+  card->slots[kind].first_free = index_of(object->handle);
 }
 
 // Destroys what a process made through one descriptor, or with 0 all that it has.

@@ -7,6 +7,8 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 
+#define LOCK_SPIN 10000 // nanoseconds
+
 struct card *card;
 int devices;
 uint32_t self;
@@ -42,8 +44,14 @@ static void init_robust(pthread_mutex_t *mutex) {
   pthread_mutex_init(mutex, &attributes);
 }
 
+// The holder is mostly a peer that is finishing a request. Sleeping for that long would add a wake-up to the reply.
 void lock_card(void) {
-  if (pthread_mutex_lock(&card->lock) == EOWNERDEAD) pthread_mutex_consistent(&card->lock);
+  int error = pthread_mutex_trylock(&card->lock);
+  for (uint64_t end = error == EBUSY ? now() + LOCK_SPIN : 0; error == EBUSY && now() < end;) {
+    error = pthread_mutex_trylock(&card->lock);
+  }
+  if (error == EBUSY) error = pthread_mutex_lock(&card->lock);
+  if (error == EOWNERDEAD) pthread_mutex_consistent(&card->lock);
 }
 
 void unlock_card(void) { pthread_mutex_unlock(&card->lock); }
@@ -60,7 +68,7 @@ bool is_alive(uint32_t process) {
 
 // Does what the kernel does when a process ends with a device open.
 void bury_the_dead(void) {
-  for (uint32_t process = 1; process < MAX_PROCESSES; process++) {
+  for (uint32_t process = 1; process <= card->last_process; process++) {
     if (card->processes[process].pid == 0 || is_alive(process)) continue;
     destroy_all(process, 0);
     memset(&card->processes[process], 0, sizeof(struct process));
@@ -68,7 +76,10 @@ void bury_the_dead(void) {
 }
 
 // As with a real card, what the parent opened is of no use to the child.
-static void forget_parent(void) { self = 0; }
+static void forget_parent(void) {
+  self = 0;
+  forget_pipes();
+}
 
 static int map_card(void) {
   const char *executes = getenv("RDMAKIT_LAB_CARD_EXECUTES");
@@ -129,6 +140,7 @@ static int join(void) {
   if (vacant == MAX_PROCESSES) return unsupported("more than 255 processes at once");
   init_robust(&card->processes[vacant].life);
   card->processes[vacant].pid = getpid();
+  if (card->last_process < vacant) card->last_process = vacant;
   self = vacant;
   int error = start_background();
   if (error) self = 0;

@@ -142,7 +142,7 @@ int modify_qp(struct command *command) {
   if (state == IBV_QPS_ERR) fail_qp(qp);
   attributes->qp_state = state;
   if (state == IBV_QPS_RESET) {
-    qp->sent = qp->receives.consumed = qp->timeouts = qp->rnr_naks = qp->retry_at = 0;
+    qp->sent = qp->receives.consumed = qp->read_ahead.count = qp->timeouts = qp->rnr_naks = qp->retry_at = 0;
     qp->established = false;
   }
   if ((in->attr_mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) && in->en_sqd_async_notify) raise_async(&qp->async, IBV_EVENT_SQ_DRAINED);

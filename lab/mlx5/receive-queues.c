@@ -1,7 +1,7 @@
 // Receive queues, a queue pair's own or shared, and how a message consumes an entry of one.
 #include "card.h"
+#include <sys/param.h>
 
-#define MAX_STRIDE 512
 #define MAX_SCATTER_TO_CQE 32
 #define HAS_ROUTING_HEADER (1 << 28)
 
@@ -67,17 +67,46 @@ struct entry {
   };
 };
 
+// Copies a ring's entries from `position`. Gives how many are posted, or -1 if its process has gone.
+static int fetch(uint32_t process, const struct receive_ring *ring, uint32_t position, void *bytes, size_t length) {
+  __be32 posted;
+  void *entries = pointer(ring->ring + (uint64_t)position * ring->stride);
+  if (process == self) {
+    posted = __atomic_load_n((__be32 *)pointer(ring->record), __ATOMIC_ACQUIRE);
+    memcpy(bytes, entries, length);
+  } else {
+    struct iovec ours[] = {{&posted, sizeof posted}, {bytes, length}};
+    struct iovec theirs[] = {{pointer(ring->record), sizeof posted}, {entries, length}};
+    if (!reach(process, ours, 2, theirs, 2, sizeof posted + length, false)) return -1;
+  }
+  return (uint16_t)(be32toh(posted) - ring->consumed);
+}
+
+// Like fetch, for the queue pair of another process. That costs a system call, so the next entries are read too.
+static int fetch_ahead(struct qp *qp, uint32_t position, void *bytes) {
+  const struct receive_ring *ring = &qp->receives;
+  if ((uint16_t)(ring->consumed - qp->read_ahead.first) >= qp->read_ahead.count) {
+    int count = MIN(MAX_STRIDE / ring->stride, ring->entries - position);
+    int posted = fetch(qp->object.process, ring, position, qp->read_ahead.bytes, count * ring->stride);
+    qp->read_ahead.first = ring->consumed;
+    qp->read_ahead.count = MAX(0, MIN(count, posted));
+    if (posted <= 0) return posted;
+  }
+  memcpy(bytes, qp->read_ahead.bytes + (uint16_t)(ring->consumed - qp->read_ahead.first) * ring->stride, ring->stride);
+  return 1;
+}
+
 static int take_entry(struct qp *qp, struct entry *entry) {
   struct srq *srq = qp->srq ? slot(SRQ, index_of(qp->srq)) : NULL;
   struct receive_ring *ring = srq ? &srq->receives : &qp->receives;
-  __be32 posted;
-  if (!peek(qp->object.process, ring->record, &posted, sizeof posted)) return NO_ANSWER;
-  uint16_t available = be32toh(posted) - ring->consumed;
-  if (available == 0) return NO_RECEIVE;
-  __atomic_thread_fence(__ATOMIC_ACQUIRE);
+  if (ring->entries == 0) return NO_RECEIVE;
   entry->counter = srq ? srq->next : ring->consumed;
-  uint64_t address = ring->ring + (uint64_t)(entry->counter & (ring->entries - 1)) * ring->stride;
-  if (!peek(qp->object.process, address, entry->segments, ring->stride)) return NO_ANSWER;
+  uint32_t position = entry->counter & (ring->entries - 1);
+  bool reads_ahead = srq == NULL && qp->object.process != self;
+  if (!reads_ahead) qp->read_ahead.count = 0;
+  int available = reads_ahead ? fetch_ahead(qp, position, entry->segments)
+                              : fetch(qp->object.process, ring, position, entry->segments, ring->stride);
+  if (available <= 0) return available == 0 ? NO_RECEIVE : NO_ANSWER;
   ring->consumed++;
   entry->pd = srq ? srq->pd : qp->pd;
   entry->end = entry->first = entry->segments + (srq != NULL);

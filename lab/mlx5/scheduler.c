@@ -10,8 +10,8 @@
 
 // Nanoseconds between the background thread's rounds. It keeps out of the way of a program that is being timed.
 #define SHORT_TICK 100000 // while requests wait for it
-#define LONG_TICK 1000000 // while it only looks for late armings
-#define NAP 20000000      // after IDLE_TICKS with no work. It still looks for dead processes and cut links
+#define LONG_TICK 1000000 // while the program depends on it for the events of late armings
+#define NAP 20000000      // after IDLE_TICKS with no work. It still looks for those, dead processes and cut links
 #define IDLE_TICKS 20
 
 bool executes_at_poll;
@@ -21,36 +21,42 @@ static __thread __attribute__((tls_model("initial-exec"))) pthread_spinlock_t *n
 
 void claim_spin_lock(int age, enum spin_lock_use use, handle owner) { *newest_locks[age] = owner << 3 | use << 1; }
 
-static void add(uint32_t owner, struct set *set, handle member) {
+static void add(struct set *set, handle member) {
   uint64_t *word = &set->bits[index_of(member) / 64], bit = 1ull << index_of(member) % 64;
-  if (*word & bit) return;
+  set->size += !(*word & bit);
   *word |= bit;
-  set->size++;
-  uint32_t *asleep = &card->processes[owner].asleep;
-  if (*asleep) {
-    *asleep = false;
-    syscall(SYS_futex, asleep, FUTEX_WAKE, 1);
-  }
+}
+
+static void wake(struct process *process) {
+  if (!process->asleep) return;
+  process->asleep = false;
+  syscall(SYS_futex, &process->asleep, FUTEX_WAKE, 1);
 }
 
 void schedule(struct qp *qp) {
-  add(qp->object.process, &card->processes[qp->object.process].busy_qps, qp->object.handle);
+  add(&card->processes[qp->object.process].busy_qps, qp->object.handle);
+  wake(&card->processes[qp->object.process]);
 }
 
+// Nearly all programs poll after arming and never need the thread, so in figures they do not pay for waking it.
 void watch(struct cq *cq) {
-  add(cq->object.process, &card->processes[cq->object.process].watched_cqs, cq->object.handle);
+  add(&card->processes[cq->object.process].watched_cqs, cq->object.handle);
+  if (executes_at_poll) wake(&card->processes[cq->object.process]);
 }
 
-// Visits each member, and keeps those that need another visit.
-static void sweep(struct set *set, enum kind kind) {
-  for (uint32_t word = 0; set->size > 0 && word < MAX_OBJECTS / 64; word++) {
+// Visits each member, and keeps those that need another visit. Gives whether it raised a late arming's event.
+static bool sweep(struct set *set, enum kind kind) {
+  bool raised = false;
+  for (uint32_t word = 0; set->size > 0 && word * 64 < card->slots[kind].end; word++) {
     for (uint64_t rest = set->bits[word]; rest != 0; rest &= rest - 1) {
       void *member = slot(kind, word * 64 + __builtin_ctzll(rest));
-      if (((struct object *)member)->process == self && (kind == QP ? run_qp(member) : check_arming(member))) continue;
+      bool is_ours = ((struct object *)member)->process == self;
+      if (is_ours && (kind == QP ? run_qp(member) : check_arming(member, &raised))) continue;
       set->bits[word] &= ~(rest & -rest);
       set->size--;
     }
   }
+  return raised;
 }
 
 void run_busy_qps(void) { sweep(&card->processes[self].busy_qps, QP); }
@@ -60,11 +66,13 @@ void run_background(void) {
   uint64_t next_burial = 0;
   for (unsigned idle = 0;;) {
     lock_card();
-    idle = process->busy_qps.size + process->watched_cqs.size > 0 ? 0 : idle + 1;
+    bool has_work = process->busy_qps.size > 0 || (executes_at_poll && process->watched_cqs.size > 0);
     run_busy_qps();
-    sweep(&process->watched_cqs, CQ);
+    has_work |= sweep(&process->watched_cqs, CQ);
+    idle = has_work ? 0 : idle + 1;
     if (now() >= next_burial) {
       read_links();
+      close_idle_pipes();
       bury_the_dead();
       next_burial = now() + NAP;
     }

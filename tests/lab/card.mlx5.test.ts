@@ -100,6 +100,10 @@ test("executing at the post, the card has raised an armed queue's event when the
   assert.doesNotMatch(await output(fixture("card-probe"), ["event"]), /^1000 /);
 });
 
+test("two processes connect 4,000 times at once, and lose nothing while their one queue is resized", async () => {
+  assert.equal(await output(fixture("card-crowd"), [address, "7104", "4000", "4"]), "16000 right\n");
+});
+
 test("calls in any order, with any arguments, leave no descriptor behind", async () => {
   const descriptors = () => readdirSync("/proc/self/fd").length;
   const tally = {};
