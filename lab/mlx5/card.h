@@ -90,6 +90,7 @@ struct cq {
   uint64_t ring, record;
   uint32_t entries, produced, consumed;
   uint32_t solicited; // `produced` as it was after the last solicited or failed completion
+  uint64_t disarmed_at; // the card's `armings` when another process last found it disarmed
   bool overrun, stamps_real_time;
 };
 
@@ -164,6 +165,7 @@ struct card {
   uint16_t last_port;
   uint32_t last_process;
   bool is_cut[MAX_DEVICES]; // its link loses all that is sent
+  uint64_t armings; // grows whenever any queue may have been armed
   uint64_t last_serial, last_stamp, last_stamp_cycles;
   struct { uint32_t first_free, end; } slots[KINDS];
   struct process processes[MAX_PROCESSES];
@@ -192,7 +194,7 @@ struct command {
 struct buffers {
   int count;
   uint64_t length;
-  struct iovec pieces[MAX_SEGMENTS];
+  struct iovec pieces[MAX_SEGMENTS + 2]; // with room for a completion
 };
 
 // A datagram's completion gives this in place of a service level. UCX finds the destination's address by it.
@@ -208,6 +210,7 @@ struct message {
   const struct mlx5_wqe_raddr_seg *remote;
   const struct mlx5_wqe_atomic_seg *atomic;
   struct buffers data;
+  struct buffers target; // where the responder puts it
 };
 
 // A request ends in success, in one of the MLX5_CQE_SYNDROME_ values, or in one of these, which are retried.
@@ -222,9 +225,11 @@ struct traits { bool no_guid, pinning, busy_clock, real_time_clock; };
 // processes.c
 extern struct traits traits;
 extern struct card *card;
+extern char *device_pages;
 extern int devices;
 extern uint32_t self; // this process's index, or 0 until it opens the card
 int attach(void);
+int open_state(void);
 int count_devices(void);
 const char *in_folder(const char *path, char *buffer, size_t size);
 void lock_card(void);
@@ -301,7 +306,6 @@ void unmap_dmabuf(const struct mr *);
 
 // commands.c
 int verbs_command(struct descriptor *, const void *bytes, size_t length);
-int open_device_pages(void);
 
 // addresses.c
 extern const struct in6_addr gids[MAX_DEVICES * GIDS];
@@ -314,7 +318,7 @@ enum packet_type write_routing_header(uint8_t header[40], int device, const stru
 
 // completion-queues.c
 int create_cq(struct command *), resize_cq(struct command *), destroy_cq(struct command *);
-void complete(handle cq, const struct qp *, struct mlx5_cqe64 *, uint8_t syndrome, bool solicited);
+void complete(handle cq, const struct qp *, struct mlx5_cqe64 *, uint8_t syndrome, struct message *received);
 bool check_arming(struct cq *, bool *raised);
 
 // queue-pairs.c
@@ -324,7 +328,7 @@ void fail_qp(struct qp *);
 // receive-queues.c
 int create_srq(struct command *), modify_srq(struct command *), query_srq(struct command *);
 int destroy_srq(struct command *);
-int receive(struct qp *, const struct message *);
+int receive(struct qp *, struct message *);
 void flush_receives(struct qp *);
 
 // requester.c and responder.c

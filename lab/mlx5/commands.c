@@ -28,23 +28,6 @@ static int get_context(struct command *command) {
   return 0;
 }
 
-// A file with the pages that libmlx5 maps from a device, since UCX and libfabric would undo a hook on mmap. Doorbell
-// pages are plain memory, because the card reads the doorbell records. Its clock ticks in nanoseconds.
-int open_device_pages(void) {
-  struct timespec wall;
-  clock_gettime(CLOCK_REALTIME, &wall);
-  struct mlx5_ib_clock_info clock = {
-    .nsec = wall.tv_sec * 1000000000ull + wall.tv_nsec, .cycles = now(), .mult = 1, .mask = INT64_MAX,
-    .sign = traits.busy_clock ? MLX5_IB_CLOCK_INFO_KERNEL_UPDATING : 0,
-  };
-  // Each kind of page has 256 places, and the clock's kind is the last that is mapped.
-  off_t place = (off_t)getpagesize() * 256 * MLX5_IB_MMAP_CLOCK_INFO;
-  int fd = memfd_create("simulated-card", MFD_CLOEXEC);
-  if (fd < 0 || syscall(SYS_pwrite64, fd, &clock, sizeof clock, place) == sizeof clock) return fd;
-  syscall(SYS_close, fd);
-  return -1;
-}
-
 static int query_device(struct command *command) {
   __be64 guid = htobe64(NODE_GUID(command->device->device));
   struct ib_uverbs_ex_query_device_resp answer = {

@@ -6,6 +6,7 @@
 #include "card.h"
 
 #define INDEX_MASK 0xffffff
+#define ARMING_DOORBELL 0x20 // in the first doorbell page
 #define CQE_SIZE sizeof(struct mlx5_cqe64)
 
 static const uint32_t disarmed = UINT32_MAX;
@@ -54,10 +55,23 @@ static uint32_t unpolled(struct cq *cq) {
   return (cq->produced - cq->consumed) & INDEX_MASK;
 }
 
-INLINE void produce(struct cq *cq, struct mlx5_cqe64 *cqe) {
+// Delivers a completion, after the bytes of the message that it is for.
+INLINE void produce(struct cq *cq, struct mlx5_cqe64 *cqe, struct message *received) {
   cqe->op_own |= (cq->produced & cq->entries) != 0; // the parity of the lap
-  poke(cq->object.process, cq->ring + (cq->produced & (cq->entries - 1)) * CQE_SIZE, cqe, CQE_SIZE);
-  cq->produced++;
+  uint32_t process = cq->object.process;
+  uint64_t place = cq->ring + (cq->produced++ & (cq->entries - 1)) * CQE_SIZE;
+  if (received != NULL && received->target.length > 0) {
+    // For another process both go in one system call.
+    if (process != self) {
+      add_buffer(&received->data, cqe, CQE_SIZE);
+      add_buffer(&received->target, pointer(place), CQE_SIZE - 1);
+      add_buffer(&received->target, pointer(place + CQE_SIZE - 1), 1);
+    }
+    bool moved = transfer(process, &received->data, &received->target, true);
+    if (process != self) received->data.length -= CQE_SIZE;
+    if (process != self && moved) return;
+  }
+  poke(process, place, cqe, CQE_SIZE);
 }
 
 // The old ring ends in a marker, up to which libmlx5 copies it into the new one.
@@ -68,7 +82,7 @@ int resize_cq(struct command *command) {
   uint64_t ring = ((const struct mlx5_ib_resize_cq *)command->driver_in)->buf_addr;
   int error = pin(&cq->object, ring, (in->cqe + 1) * CQE_SIZE);
   if (error) return error;
-  produce(cq, &(struct mlx5_cqe64){.op_own = MLX5_CQE_RESIZE_CQ << 4});
+  produce(cq, &(struct mlx5_cqe64){.op_own = MLX5_CQE_RESIZE_CQ << 4}, NULL);
   // libmlx5 steps over the marker too, but says so only at its next poll.
   poke(self, cq->record, &(__be32){htobe32((cq->consumed + 1) & INDEX_MASK)}, sizeof(__be32));
   cq->ring = ring;
@@ -77,9 +91,20 @@ int resize_cq(struct command *command) {
   return 0;
 }
 
+// Reading another process's record takes a system call. But arming also rings a doorbell, which all processes share.
+static bool may_be_armed(const struct cq *cq) {
+  card->armings += __atomic_exchange_n((uint64_t *)(device_pages + ARMING_DOORBELL), 0, __ATOMIC_SEQ_CST) != 0;
+  return cq->disarmed_at != card->armings;
+}
+
 static bool raise_if_armed(struct cq *cq) {
+  if (cq->object.process != self && !may_be_armed(cq)) return false;
   __be32 word;
-  if (!peek(cq->object.process, cq->record + 4, &word, sizeof word) || word == disarmed) return false;
+  if (!peek(cq->object.process, cq->record + 4, &word, sizeof word)) return false;
+  if (word == disarmed) {
+    if (cq->object.process != self) cq->disarmed_at = card->armings;
+    return false;
+  }
   uint32_t arming = be32toh(word);
   if (!is_beyond(arming & MLX5_CQ_DB_REQ_NOT_SOL ? cq->solicited : cq->produced, arming)) return false;
   void *place = pointer(cq->record + 4);
@@ -122,8 +147,8 @@ static uint64_t real_time_stamp(void) {
   return (uint64_t)wall.tv_sec << 32 | wall.tv_nsec;
 }
 
-// Fills in what all completions have, and delivers one.
-void complete(handle queue, const struct qp *qp, struct mlx5_cqe64 *cqe, uint8_t syndrome, bool solicited) {
+// Fills in what all completions have, and delivers one, with its message if it is that of a receive.
+void complete(handle queue, const struct qp *qp, struct mlx5_cqe64 *cqe, uint8_t syndrome, struct message *received) {
   struct cq *cq = slot(CQ, index_of(queue));
   if (cq->overrun) return;
   if (((cq->produced - cq->consumed) & INDEX_MASK) >= cq->entries && unpolled(cq) >= cq->entries) return overrun(cq);
@@ -132,9 +157,9 @@ void complete(handle queue, const struct qp *qp, struct mlx5_cqe64 *cqe, uint8_t
   // libmlx5 does not say which queues want stamps. A failure has its syndrome in the stamp's last byte.
   cqe->timestamp = htobe64(syndrome ?: cq->stamps_real_time ? real_time_stamp() : stamp());
   if (syndrome) cqe->op_own = (cqe->op_own >> 4 == MLX5_CQE_REQ ? MLX5_CQE_REQ_ERR : MLX5_CQE_RESP_ERR) << 4;
-  produce(cq, cqe);
+  produce(cq, cqe, syndrome ? NULL : received);
   if (cq->completions.channel == 0) return;
-  if (solicited || syndrome) cq->solicited = cq->produced;
+  if (syndrome || (received != NULL && received->solicited)) cq->solicited = cq->produced;
   watch(cq);
   raise_if_armed(cq);
 }

@@ -26,7 +26,7 @@ static int open_pipe(uint32_t process, int fd, int flags) {
 struct descriptor *open_descriptor(enum role role) {
   int fd = -1, card_end = -1, ends[2];
   if (role == VERBS_DEVICE) {
-    fd = open_device_pages();
+    fd = open_state();
   } else if (pipe2(ends, O_CLOEXEC) == 0) {
     syscall(SYS_close, ends[1]);
     fd = open_pipe(self, ends[0], 0);

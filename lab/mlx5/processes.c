@@ -10,6 +10,7 @@
 #define LOCK_SPIN 10000 // nanoseconds
 
 struct card *card;
+char *device_pages;
 int devices;
 uint32_t self;
 struct traits traits;
@@ -81,10 +82,29 @@ static void forget_parent(void) {
   forget_pipes();
 }
 
+// The file of the card's state, which also serves as a device. It starts with the pages that libmlx5 maps from one,
+// because UCX and libfabric would undo a hook on mmap.
+int open_state(void) {
+  char path[PATH_MAX];
+  return syscall(SYS_openat, AT_FDCWD, in_folder("/state", path, sizeof path), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+}
+
+// Each kind of page has 256 places. Doorbell pages come first, and the clock's last.
+static size_t offset_of_pages(int kind) { return (size_t)getpagesize() * 256 * kind; }
+
+// The card's clock ticks in nanoseconds.
+static void set_clock(void) {
+  struct timespec wall;
+  clock_gettime(CLOCK_REALTIME, &wall);
+  *(struct mlx5_ib_clock_info *)(device_pages + offset_of_pages(MLX5_IB_MMAP_CLOCK_INFO)) = (struct mlx5_ib_clock_info){
+    .nsec = wall.tv_sec * 1000000000ull + wall.tv_nsec, .cycles = now(), .mult = 1, .mask = INT64_MAX,
+    .sign = traits.busy_clock ? MLX5_IB_CLOCK_INFO_KERNEL_UPDATING : 0,
+  };
+}
+
 static int map_card(void) {
   const char *executes = getenv("RDMAKIT_LAB_CARD_EXECUTES");
   const char *launcher = getenv("RDMAKIT_LAB_LAUNCHER");
-  char path[PATH_MAX];
   devices = count_devices();
   executes_at_poll = executes != NULL && strcmp(executes, "poll") == 0;
   const char *named = getenv("RDMAKIT_LAB_CARD_TRAITS") ?: "";
@@ -94,16 +114,16 @@ static int map_card(void) {
   // Under Yama, this lets the launcher's other descendants reach our memory.
   if (launcher != NULL) prctl(PR_SET_PTRACER, atol(launcher));
 
-  int fd = open(in_folder("/state", path, sizeof path), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  int fd = open_state();
   if (fd < 0) return errno;
   flock(fd, LOCK_EX);
   bool first = lseek(fd, 0, SEEK_END) == 0;
-  void *mapped = ftruncate(fd, sizeof *card) ? MAP_FAILED
-                                             : mmap(NULL, sizeof *card, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-  int error = mapped == MAP_FAILED ? errno : 0;
+  size_t start = offset_of_pages(MLX5_IB_MMAP_CLOCK_INFO + 1), size = start + sizeof *card;
+  device_pages = ftruncate(fd, size) ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  int error = device_pages == MAP_FAILED ? errno : 0;
   if (!error) {
-    card = mapped;
-    if (first) init_robust(&card->lock);
+    card = (struct card *)(device_pages + start);
+    if (first) init_robust(&card->lock), set_clock();
     pthread_atfork(NULL, NULL, forget_parent);
   }
   flock(fd, LOCK_UN);

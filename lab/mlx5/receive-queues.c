@@ -121,28 +121,29 @@ static int take_entry(struct qp *qp, struct entry *entry) {
   return SUCCESS;
 }
 
-// Puts a message where an entry says. A short one goes into the completion, and the poll copies it from there.
-static int scatter(const struct qp *qp, const struct entry *entry, const struct buffers *data, struct mlx5_cqe64 *cqe) {
+// Finds where an entry puts a message. A short one goes into the completion, and the poll copies it from there.
+static int scatter(const struct qp *qp, const struct entry *entry, struct message *message, struct mlx5_cqe64 *cqe) {
+  const struct buffers *data = &message->data;
   bool into_cqe = qp->scatters_to_cqe && data->length > 0 && data->length <= MAX_SCATTER_TO_CQE, allowed = true;
-  struct buffers target;
-  target.count = target.length = 0;
+  struct buffers *target = &message->target;
   uint64_t left = data->length;
   for (const struct mlx5_wqe_data_seg *segment = entry->first; segment < entry->end && left > 0; segment++) {
     uint64_t length = be32toh(segment->byte_count) < left ? be32toh(segment->byte_count) : left;
     left -= length;
-    if (!into_cqe) allowed &= add_registered(&target, entry->pd, segment->lkey, segment->addr, length, IBV_ACCESS_LOCAL_WRITE);
+    if (!into_cqe) allowed &= add_registered(target, entry->pd, segment->lkey, segment->addr, length, IBV_ACCESS_LOCAL_WRITE);
   }
   if (left > 0) return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
   if (into_cqe) {
-    add_buffer(&target, cqe, data->length);
+    add_buffer(target, cqe, data->length);
+    transfer(self, data, target, true);
+    target->length = 0;
     cqe->op_own |= MLX5_INLINE_SCATTER_32;
   }
-  allowed = allowed && transfer(into_cqe ? self : qp->object.process, data, &target, true);
   return allowed ? SUCCESS : MLX5_CQE_SYNDROME_LOCAL_PROT_ERR;
 }
 
 // Completes a receive with a message. Gives the outcome for the sender.
-int receive(struct qp *qp, const struct message *message) {
+int receive(struct qp *qp, struct message *message) {
   struct entry entry;
   int outcome = take_entry(qp, &entry);
   if (outcome != SUCCESS) return outcome;
@@ -155,9 +156,8 @@ int receive(struct qp *qp, const struct message *message) {
     .imm_inval_pkey = kind == MLX5_CQE_RESP_SEND ? 0 : message->immediate,
     .byte_cnt = htobe32(message->data.length), .wqe_counter = htobe16(entry.counter), .op_own = kind << 4,
   };
-  int syndrome = kind == MLX5_CQE_RESP_WR_IMM ? SUCCESS : scatter(qp, &entry, &message->data, &cqe);
-  if (syndrome != SUCCESS && !is_alive(qp->object.process)) return NO_ANSWER;
-  complete(qp->receive_cq, qp, &cqe, syndrome, message->solicited);
+  int syndrome = kind == MLX5_CQE_RESP_WR_IMM ? SUCCESS : scatter(qp, &entry, message, &cqe);
+  complete(qp->receive_cq, qp, &cqe, syndrome, message);
   if (syndrome == SUCCESS) return SUCCESS;
   fail_qp(qp);
   return syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR ? MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR : MLX5_CQE_SYNDROME_REMOTE_OP_ERR;
@@ -166,6 +166,6 @@ int receive(struct qp *qp, const struct message *message) {
 void flush_receives(struct qp *qp) {
   for (struct entry entry; !qp->srq && take_entry(qp, &entry) == SUCCESS;) {
     struct mlx5_cqe64 cqe = {.wqe_counter = htobe16(entry.counter), .op_own = MLX5_CQE_RESP_SEND << 4};
-    complete(qp->receive_cq, qp, &cqe, MLX5_CQE_SYNDROME_WR_FLUSH_ERR, false);
+    complete(qp->receive_cq, qp, &cqe, MLX5_CQE_SYNDROME_WR_FLUSH_ERR, NULL);
   }
 }

@@ -144,7 +144,7 @@ bool run_qp(struct qp *qp) {
     message.sender = qp;
     message.remote = NULL;
     message.atomic = NULL;
-    message.data.count = message.data.length = 0;
+    message.data.count = message.data.length = message.target.count = message.target.length = 0;
     int outcome = flushes                                   ? MLX5_CQE_SYNDROME_WR_FLUSH_ERR
                   : qp->timeouts > qp->attributes.retry_cnt ? MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR
                                                             : execute(qp, control, &message);
@@ -162,7 +162,7 @@ bool run_qp(struct qp *qp) {
       .byte_cnt = htobe32(message.data.length), .sop_drop_qpn = htobe32((uint32_t)message.opcode << 24),
       .wqe_counter = htobe16(counter), .op_own = MLX5_CQE_REQ << 4,
     };
-    complete(qp->send_cq, qp, &cqe, outcome, false);
+    complete(qp->send_cq, qp, &cqe, outcome, NULL);
   }
   if (qp->attributes.qp_state == IBV_QPS_ERR) flush_receives(qp);
   return false;

@@ -33,13 +33,12 @@ int respond(struct qp *qp, struct message *message) {
   bool writes = access == IBV_ACCESS_REMOTE_WRITE;
   if (!(qp->attributes.qp_access_flags & access) || (!writes && qp->attributes.max_dest_rd_atomic == 0) ||
       (message->atomic && be64toh(remote->raddr) % 8 != 0)) return refuse(qp, MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR);
-  struct buffers target;
-  target.count = target.length = 0;
-  if (!add_registered(&target, qp->pd, remote->rkey, remote->raddr, message->data.length, access)) {
+  struct buffers *target = &message->target;
+  if (!add_registered(target, qp->pd, remote->rkey, remote->raddr, message->data.length, access)) {
     return refuse(qp, MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR);
   }
-  bool moved = message->atomic ? apply_atomic(qp->object.process, (uintptr_t)target.pieces[0].iov_base, message)
-                               : transfer(qp->object.process, &message->data, &target, writes);
-  if (!moved) return NO_ANSWER;
-  return message->opcode == MLX5_OPCODE_RDMA_WRITE_IMM ? receive(qp, message) : SUCCESS;
+  if (message->opcode == MLX5_OPCODE_RDMA_WRITE_IMM) return receive(qp, message);
+  bool moved = message->atomic ? apply_atomic(qp->object.process, (uintptr_t)target->pieces[0].iov_base, message)
+                               : transfer(qp->object.process, &message->data, target, writes);
+  return moved ? SUCCESS : NO_ANSWER;
 }
