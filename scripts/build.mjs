@@ -16,7 +16,7 @@ function tsc(...args) {
     cwd: ROOT,
     encoding: "utf8",
   });
-  if (status !== 0) throw new Error(`tsc failed:\n${stdout}${stderr}`);
+  if (status !== 0) throw new Error(`tsc failed:\n${stdout.replace(/^\/.*\.ts\n/gm, "")}${stderr}`);
   return stdout;
 }
 
@@ -86,7 +86,7 @@ function writeBunEntries() {
 }
 
 const { npm_lifecycle_event: event, npm_command: command } = process.env;
-const installing = event === "prepare" && command !== "pack" && command !== "publish";
+const installing = event === "preprepare";
 const [major, minor] = process.versions.node.split(".").map(Number);
 
 try {

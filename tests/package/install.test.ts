@@ -33,9 +33,10 @@ function linkModules(folder: string, ...names: string[]) {
   for (const name of names) symlinkSync(join(root, "node_modules", name), join(folder, "node_modules", name));
 }
 
+/** Where npm knows the flag, it refuses a package that has an install script. */
 async function install(name: string, what: string) {
   const folder = writeFiles(join(scratch, name), { "package.json": { type: "module" } });
-  await npm(folder, "install", what);
+  await npm(folder, "install", "--strict-allow-scripts", what);
   return writeFiles(folder, programs);
 }
 
