@@ -1,6 +1,6 @@
 // npm test: the checks, then each test file in the place that its group names.
 
-import { readdirSync } from "node:fs";
+import { globSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { Command } from "commander";
@@ -10,26 +10,23 @@ import { planJobs, type Selection } from "./plan.ts";
 import { Report } from "./report.ts";
 import { addSelection, exitWith, runJobs, withRun } from "./runner.ts";
 import { ROOT, tool } from "./tasks.ts";
+import { typeCheck } from "./type-check.ts";
 
-const NOT_SOURCE = ["tests", "node_modules", "dist", "docs"];
-
-function sourceFiles(): string[] {
-  return readdirSync(ROOT, { withFileTypes: true })
-    .filter(({ name }) => !name.startsWith(".") && !NOT_SOURCE.includes(name))
-    .flatMap((entry) =>
-      entry.isDirectory()
-        ? readdirSync(join(ROOT, entry.name), { recursive: true }).map((name) => `${entry.name}/${name}`)
-        : [entry.name]
-    )
-    .filter((name) => name.endsWith(".ts"));
+async function complaintOf(...args: string[]): Promise<string | undefined> {
+  const { problem, output } = await execute([tool("deno"), ...args], { timeout: 300 });
+  return problem && output;
 }
 
 async function runChecks(report: Report): Promise<void> {
-  const checks = { format: ["fmt", "--check"], lint: ["lint"], types: ["check", ...sourceFiles()] };
-  for (const [name, args] of Object.entries(checks)) {
+  const sources = globSync(["*.ts", "!(tests|node_modules|dist)/**/*.ts"], { cwd: ROOT });
+  const checks = {
+    format: () => complaintOf("fmt", "--check"),
+    lint: () => complaintOf("lint"),
+    types: () => typeCheck(sources.map((file) => join(ROOT, file))),
+  };
+  for (const [name, check] of Object.entries(checks)) {
     const start = performance.now();
-    const { problem, output } = await execute([tool("deno"), ...args], { timeout: 300 });
-    report.addStep(`check of ${name}`, problem && output, performance.now() - start);
+    report.addStep(`check of ${name}`, await check(), performance.now() - start);
   }
 }
 

@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, globSync, readFileSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { test } from "node:test";
+import manifest from "../../deno.json" with { type: "json" };
+import { typeCheck } from "../../scripts/type-check.ts";
 import { root } from "../support/environment.ts";
 import { checkoutFiles, scratchFolder, writeFiles } from "../support/package.ts";
-import { output, runCli, runtimePath } from "../support/process.ts";
-import { FENCE, fileNameOf, manualPages, manualPrograms } from "../support/readme.ts";
+import { runCli } from "../support/process.ts";
+import { FENCE, fileNameOf, manualPages, manualPrograms, programsIn } from "../support/readme.ts";
 
 const pages = manualPages();
 
@@ -20,24 +22,19 @@ function anchors(page: string) {
 }
 
 /** Checks each as a whole module, against today's code. */
-async function typeCheck(programs: ReturnType<typeof manualPrograms>) {
+async function assertCompile(programs: ReturnType<typeof manualPrograms>) {
   // The blank lines make an error's line number that of the page.
   const samples = programs.map(({ page, line, text }) => [
     `${page}/${fileNameOf(text) ?? `${line}.ts`}`,
     `${"\n".repeat(line)}${text}export {};\n`,
   ]);
   assert.ok(samples.length > 0);
-  const names = Object.entries(JSON.parse(read("deno.json")).imports);
-  const imports = Object.fromEntries(names.map(([name, path]) => [name, join(root, path)]));
-  const cwd = writeFiles(scratchFolder(), {
-    ...Object.fromEntries(samples),
-    "deno.json": { imports, lock: false, nodeModulesDir: "manual" },
-  });
-  symlinkSync(join(root, "node_modules"), join(cwd, "node_modules"));
-  await output(runtimePath("deno"), ["check", "--quiet", ...samples.map(([name]) => name)], { cwd });
+  const folder = writeFiles(scratchFolder(), Object.fromEntries(samples));
+  symlinkSync(join(root, "node_modules"), join(folder, "node_modules"));
+  assert.ifError(await typeCheck(samples.map(([name]) => join(folder, name))));
 }
 
-test("every TypeScript sample type-checks as a whole module", () => typeCheck(manualPrograms()));
+test("every TypeScript sample type-checks as a whole module", () => assertCompile(manualPrograms()));
 
 test("so does each of the last release's, unless the changelog has <!-- breaks VERSION PAGE:LINE -->", async () => {
   const [record] = checkoutFiles("tests/package/releases", ".md");
@@ -46,7 +43,18 @@ test("so does each of the last release's, unless the changelog has <!-- breaks V
   const broken = [...read("CHANGELOG.md").matchAll(/<!--\s+breaks\s+(\S+)([^>]*)-->/g)]
     .flatMap(([, version, names]) => version === basename(record, ".md") ? names.trim().split(/\s+/) : []);
   assert.deepEqual(broken.filter((name) => !programs.some((program) => program.name === name)), []);
-  await typeCheck(programs.filter(({ name }) => !broken.includes(name)));
+  await assertCompile(programs.filter(({ name }) => !broken.includes(name)));
+});
+
+test("so does every @example, and each module has some", async () => {
+  const files = globSync(["*.ts", "!(tests|node_modules|dist)/**/*.ts"], { cwd: root });
+  const examples = files.flatMap((page) => {
+    const comments = read(page).replace(/^ *\* ?(.*)|^.*/gm, "$1");
+    return programsIn(page, comments);
+  });
+  await assertCompile(examples);
+  const text = examples.map(({ text }) => text).join("");
+  assert.deepEqual(Object.keys(manifest.imports).filter((name) => !text.includes(` from "${name}";`)), []);
 });
 
 test("every relative link leads to a file, and to a heading if it names one", () => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { existsSync, globSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { join } from "node:path";
@@ -70,17 +70,6 @@ test("deno publish --dry-run passes", async () => {
 
 test("deno doc --lint passes", async () => {
   await output(deno, ["doc", "--lint", ...Object.values(manifest.imports)], { cwd: root });
-});
-
-test("every @example type-checks, and each module has some", async () => {
-  const files = globSync("**/*.ts", { cwd: copy }).filter((file) =>
-    !file.startsWith("tests/") && /^ \* @example/m.test(read(copy, file))
-  );
-  await output(deno, ["check", "--quiet", "--doc-only", ...files], { cwd: root });
-  const text = files.map((file) => read(copy, file)).join("");
-  for (const name of Object.keys(manifest.imports)) {
-    assert.match(text, new RegExp(`\\* import .* from "${name}";`));
-  }
 });
 
 test("the API reference has each module under its name, with examples and without internal members", async () => {

@@ -15,13 +15,15 @@ export function manualPages(): string[] {
   return ["README.md", "CHANGELOG.md", ...checkoutFiles("docs", ".md")];
 }
 
-/** The TypeScript blocks of some pages, each with the line of its fence. */
-export function manualPrograms(pages = manualPages()): { page: string; line: number; text: string }[] {
-  return pages.flatMap((page) => {
-    const whole = read(page);
-    return [...whole.matchAll(FENCE)].filter((match) => /^(ts|typescript)$/.test(match[2]))
-      .map((match) => ({ page, line: whole.slice(0, match.index).split("\n").length, text: match[3] }));
-  });
+/** The TypeScript blocks in a page's text, each with the line of its fence. */
+export function programsIn(page: string, whole: string): { page: string; line: number; text: string }[] {
+  return [...whole.matchAll(FENCE)].filter((match) => /^(ts|typescript)$/.test(match[2]))
+    .map((match) => ({ page, line: whole.slice(0, match.index).split("\n").length, text: match[3] }));
+}
+
+/** Those of some pages of the manual. */
+export function manualPrograms(pages = manualPages()) {
+  return pages.flatMap((page) => programsIn(page, read(page)));
 }
 
 /** A page's TypeScript blocks, importing this checkout. */
