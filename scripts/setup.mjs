@@ -14,6 +14,7 @@ const rdma = ["libibverbs1", "librdmacm1", "ibverbs-providers"];
 const lab = [arm ? "qemu-system-arm" : "qemu-system-x86", "busybox-static", "kmod", "iproute2"];
 const bench = [...rdma, "perftest"];
 const peers = ["ibverbs-utils", "rdmacm-utils", "tshark", "libpcap0.8", "curl", "git", "python3-pyverbs"];
+const middleware = ["ucx-utils", "libfabric-bin"];
 const tracers = ["strace"];
 // redis-tools has the server's program without its service. The tests start both servers themselves.
 const servers = ["postgresql", "redis-tools", "openssl"];
@@ -33,6 +34,7 @@ export const PACKAGES = {
       ...lab,
       ...simulatedCard,
       ...peers,
+      ...middleware,
       ...tracers,
       ...servers,
       ...compilers,

@@ -11,11 +11,11 @@ import { assertBytes, openPair, pattern, postReceive, rdmaError, succeed, take }
 import { fuzz } from "../support/verbs_fuzz.ts";
 
 /** Runs a program that meets its peer over TCP, as server and as client, and gives the client's output. */
-async function meet(line: string): Promise<string> {
+async function meet(line: string, [listens, dials] = ["-p", "-p"]): Promise<string> {
   const port = await freePort();
-  await using server = stock(`${line} -p ${port}`);
+  await using server = stock(`${line} ${listens} ${port}`);
   await until(() => isListening(port), "the server");
-  const text = await succeeded(stock(`${line} -p ${port} 127.0.0.1`));
+  const text = await succeeded(stock(`${line} ${dials} ${port} 127.0.0.1`));
   await succeeded(server);
   return text;
 }
@@ -47,6 +47,18 @@ for (const line of ["ib_write_bw -s 65536", "ib_read_bw -s 65536", "ib_atomic_bw
     assert.match(await meet(`${line} -F -n 200`), /^ (65536|8) +200 +[\d.]+ +[\d.]+/m);
   });
 }
+
+test("UCX sends active messages, with its registration cache on", async () => {
+  const line =
+    "env UCX_TLS=rc_verbs,ud_verbs UCX_LOG_LEVEL=info ucx_perftest -t ucp_am_lat -s 100000 -n 5 -w 1";
+  const text = await meet(line);
+  assert.match(text, /am\(rc_verbs\/mlx5_0:1\)[^]*Final: +5 /);
+  assert.doesNotMatch(text, /could not create UCP registration cache/);
+});
+
+test("libfabric runs against itself, and checks its buffer", async () => {
+  assert.match(await meet("fi_pingpong -p verbs -e msg -c -S 100000 -I 5", ["-B", "-P"]), /^97k +5 +=5 /m);
+});
 
 test("rping verifies its own server", async () => {
   const flags = `-V -S 5000 -a ${address} -p 7100`;
@@ -96,8 +108,17 @@ test("a send with no receive waits through its retries, and fails when they run 
 test("executing at the post, the card has raised an armed queue's event when the post returns", async () => {
   const env = { RDMAKIT_LAB_CARD_EXECUTES: "post" };
   assert.equal(await output(fixture("card-probe"), ["event"], { env }), "1000 of 1000 at once\n");
+  assert.equal(await output(fixture("card-probe"), ["peer-event"], { env }), "30 of 30 at once\n");
   // Executing late, it has not, unless its thread happened to run.
   assert.doesNotMatch(await output(fixture("card-probe"), ["event"]), /^1000 /);
+});
+
+test("executing at the post, the card charges at least 20 µs for a registration and 25 for each MiB", async () => {
+  const text = await output(fixture("card-probe"), ["registration"], {
+    env: { RDMAKIT_LAB_CARD_EXECUTES: "post" },
+  });
+  const [small, large] = text.split("\n").map(Number);
+  assert.ok(small >= 20 && large >= 120, text);
 });
 
 test("two processes connect 4,000 times at once, and lose nothing while their one queue is resized", async () => {
