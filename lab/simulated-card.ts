@@ -1,5 +1,6 @@
 // Builds the library in lab/mlx5/, and lays out the files through which rdma-core finds the card that it plays.
 import {
+  existsSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
@@ -56,6 +57,11 @@ const INSTALL = 'Install it with "apt-get install gcc libc6-dev libibverbs-dev i
 
 async function build({ signal, progress }: Partial<Activity>): Promise<string> {
   const folder = fileURLToPath(new URL("mlx5", import.meta.url));
+  if (!existsSync(folder)) {
+    throw new Error(
+      "The simulated card needs C files that a compiled executable lacks. Run it from the package",
+    );
+  }
   const files = readdirSync(folder).sort().map((name) => join(folder, name));
   const name = `mlx5-${digest(process.arch, ...FLAGS, ...files.map((file) => readFileSync(file, "utf8")))}`;
   const entry = await cached(name, async (draft) => {

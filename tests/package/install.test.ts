@@ -53,7 +53,7 @@ function pathWith(...runtimes: Runtime[]) {
 const packedFile = once(async () => {
   const source = copyCheckout(join(scratch, "source"));
   // The build gets neither Deno nor Bun, as when their install scripts are blocked.
-  linkModules(source, "typescript", "@types", "rolldown", "commander", "tinybench");
+  linkModules(source, "typescript", "@types", "rolldown", "commander");
   await npm(source, "pack");
   return join(source, `rdmakit-${VERSION}.tgz`);
 });
