@@ -1,18 +1,27 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
-import { isIPv6 } from "node:net";
-import { setImmediate } from "node:timers";
+import { isIPv4 } from "node:net";
 import type { IpAddress } from "../../cm/mod.ts";
-import { BINDING } from "../../protocols/kit/options.ts";
+import type { SocketListener } from "../../connection/mod.ts";
+import { BINDING, type Binding } from "../../protocols/kit/options.ts";
+import { listenSocket, type Socket } from "../../protocols/mod.ts";
 import { onAbort } from "../../util/abort.ts";
-import { checkSignal, describe } from "../../util/check.ts";
+import { checkSignal } from "../../util/check.ts";
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
-import { connectionError } from "../../util/error.ts";
-import { callback, integer, optional, readOptions, unchecked } from "../../util/options.ts";
+import { MAX_DELAY } from "../../util/deadline.ts";
+import {
+  boolean,
+  callback,
+  instance,
+  integer,
+  optional,
+  pick,
+  readOptions,
+  type ShapeOf,
+  unchecked,
+} from "../../util/options.ts";
 import { ignore } from "../../util/waiter.ts";
-import type { ListenOptions, Socket } from "../net/mod.ts";
-import { refuseUnhonoured, toPort } from "../net/options.ts";
-import { headersOf, IncomingBody, OutgoingBody } from "./body.ts";
-import { Server } from "./server.ts";
+import { type RdmaOptions, refuseUnhonoured, socketOptions, toPort } from "../net/options.ts";
+import { internalError } from "./exchange.ts";
+import { ServerConnection, type ServerSettings } from "./server-connection.ts";
 
 /** What a handler is told beside the request. */
 export interface ServeInfo {
@@ -23,26 +32,26 @@ export interface ServeInfo {
 /** Answers a request. */
 export type ServeHandler = (request: Request, info: ServeInfo) => Response | Promise<Response>;
 
-/** Options of {@link serve}. */
-export interface ServeOptions extends Omit<ListenOptions, "host" | "exclusive"> {
+/** Options of {@link serve}. Each of its limits in milliseconds is turned off by 0. */
+export interface ServeOptions extends Omit<Binding, "port" | "onError">, RdmaOptions {
   /** The port, which is apart from TCP's. The default is 8000, and 0 picks a free one. */
   port?: number | string;
-  /** The address of an RDMA interface. The default is every address of every card. */
-  hostname?: string;
+  /** Takes no IPv4 connections on `::`. */
+  ipv6Only?: boolean;
   /** The milliseconds that a request's head may take. The default is 60,000. */
   headersTimeout?: number;
-  /** The milliseconds that a whole request may take to arrive. The default is 300,000, and 0 is no limit. */
+  /** The milliseconds that a request's body may take to arrive. The default is 300,000. */
   requestTimeout?: number;
-  /** The milliseconds between two checks of those limits. The default is 30,000. */
-  connectionsCheckingInterval?: number;
+  /** The milliseconds for which a client may take nothing of a response. The default is 300,000. */
+  sendTimeout?: number;
   /** The milliseconds after which an idle connection is closed. The default is 5,000. */
   keepAliveTimeout?: number;
+  /** The milliseconds between two checks of those limits. The default is at most 1,000. */
+  connectionsCheckingInterval?: number;
   /** The bytes that a request's head may have. The default is 16 KiB. */
   maxHeaderSize?: number;
-  /** The bytes that a request's body may have. The default is 128 MiB. */
+  /** The bytes that a request's body may have, or Infinity. The default is 128 MiB. */
   maxRequestBodySize?: number;
-  /** Probes an idle client every 5,000 ms, so that a dead host is noticed. The default is true. */
-  keepAlive?: boolean;
   /** Starts a {@link HttpServer.shutdown}. */
   signal?: AbortSignal;
   /** The handler, where `Bun.serve` has it. */
@@ -53,156 +62,30 @@ export interface ServeOptions extends Omit<ListenOptions, "host" | "exclusive"> 
   onListen?: (addr: IpAddress) => void;
 }
 
-// deno-fmt-ignore
-const CHECKED_BELOW = [
-  "receiveBufferSize", "sendBufferSize", "closeTimeout", "connectTimeout", "ipv6Only", "signal", "headersTimeout",
-  "requestTimeout", "connectionsCheckingInterval", "keepAliveTimeout", "maxHeaderSize", "fetch", "onListen",
-];
-const { family: _family, timeout: _timeout, ...LISTEN } = BINDING;
 const SERVE = {
-  ...LISTEN,
-  ...Object.fromEntries(CHECKED_BELOW.map((name) => [name, unchecked()])),
+  ...BINDING,
   port: optional(toPort, 8000),
-  maxRequestBodySize: optional(integer(0), 2 ** 27),
-};
-
-const HOST = /^[^\s/\\?#@]+$/;
-
-function internalError(error: unknown): Response {
-  console.error(error);
-  return new Response("Internal Server Error", { status: 500 });
-}
-
-function urlOf({ url = "/", headers, socket }: IncomingMessage): string {
-  if (/^https?:\/\//i.test(url)) return url;
-  const { localAddress = "", localPort } = socket;
-  const host = headers.host || `${isIPv6(localAddress) ? `[${localAddress}]` : localAddress}:${localPort}`;
-  // Such a host could pass a path of its own off as the request's.
-  if (!HOST.test(host)) throw new TypeError("The Host header is not a host");
-  return `http://${host}${url.startsWith("/") ? "" : "/"}${url}`;
-}
-
-/** One request and its response. */
-class Exchange {
-  readonly #incoming: IncomingMessage;
-  readonly #outgoing: ServerResponse;
-  readonly #controller = new AbortController();
-  #requestBody: IncomingBody | undefined;
-  #responseBody: OutgoingBody | undefined;
-
-  constructor(incoming: IncomingMessage, outgoing: ServerResponse) {
-    this.#incoming = incoming;
-    this.#outgoing = outgoing;
-  }
-
-  async run(
-    handler: ServeHandler,
-    onError: NonNullable<ServeOptions["onError"]>,
-    most: number,
-  ): Promise<void> {
-    const { signal } = this.#controller, socket = this.#incoming.socket as unknown as Socket;
-    let request: Request;
-    try {
-      request = this.#toRequest();
-    } catch {
-      // A URL that does not parse, or a method that Request forbids.
-      return void this.#outgoing.writeHead(400, { connection: "close" }).end();
-    }
-    const refuse = (): void => {
-      this.#requestBody?.fail(connectionError("EMSGSIZE", `The body has more than ${most} bytes`));
-      this.#controller.abort();
-      if (this.#outgoing.headersSent) socket.resetAndDestroy();
-      else this.#outgoing.writeHead(413, { connection: "close" }).end();
-    };
-    if (Number(this.#incoming.headers["content-length"]) > most) return refuse();
-    let size = 0;
-    this.#incoming.prependListener("data", ({ length }) => {
-      size += length;
-      if (size > most && !signal.aborted) refuse();
-    });
-    const remoteAddr = socket.attached?.remoteAddr;
-    if (remoteAddr === undefined) return;
-    for (let answer = () => handler(request, { remoteAddr }), failures = 0;; failures++) {
-      try {
-        return await this.#send(await answer());
-      } catch (error) {
-        this.#responseBody?.cancel(error);
-        if (signal.aborted) return;
-        if (this.#outgoing.headersSent || failures === 2) {
-          console.error(error);
-          // An orderly end could pass for the end of the body.
-          return void socket.resetAndDestroy();
-        }
-        for (const name of this.#outgoing.getHeaderNames()) this.#outgoing.removeHeader(name);
-        const recover = failures === 0 ? onError : internalError;
-        answer = () => recover(error);
-      }
-    }
-  }
-
-  /** Has the client open another connection for its next request. */
-  makeLast(): void {
-    if (!this.#outgoing.headersSent) this.#outgoing.shouldKeepAlive = false;
-  }
-
-  /** Hears that the response has gone. A body that nobody reads must make way for the next request. */
-  onFinish(): void {
-    if (this.#requestBody?.stream.locked) return;
-    this.#requestBody?.fail(new TypeError("The response has been sent, so the request's body is gone"));
-    this.#incoming.resume();
-  }
-
-  /** Hears that the connection has gone. */
-  onClose(): void {
-    if (!this.#incoming.complete) this.#requestBody?.fail(clientGone());
-    if (this.#outgoing.writableFinished) return;
-    this.#controller.abort();
-    this.#responseBody?.cancel(this.#controller.signal.reason);
-  }
-
-  #toRequest(): Request {
-    const incoming = this.#incoming, { method, headers } = incoming;
-    const announced = "transfer-encoding" in headers || Number(headers["content-length"]) > 0;
-    if (announced && method !== "GET" && method !== "HEAD") {
-      // node:http throws the rest of a body away after the response, unless it has been asked for some.
-      incoming.read(0);
-      this.#requestBody = new IncomingBody(incoming, () => incoming.resume(), clientGone);
-    }
-    const body = this.#requestBody?.stream, { signal } = this.#controller;
-    const init = { method, headers: headersOf(incoming), body, signal, duplex: "half" };
-    return new Request(urlOf(incoming), init as RequestInit);
-  }
-
-  async #send(response: Response): Promise<void> {
-    if (!(response instanceof Response) || response.type === "error") {
-      throw new TypeError(`A handler must return a Response, not ${describe(response)}`);
-    }
-    // On Bun, the Content-Type of a Blob is lost if the body is looked at first.
-    const { headers, body: stream } = response, outgoing = this.#outgoing;
-    if (response.bodyUsed) throw new TypeError("The body of this Response has been used already");
-    const body = this.#responseBody = stream === null ? undefined : new OutgoingBody(stream);
-    const bodiless = this.#incoming.method === "HEAD" || this.#controller.signal.aborted;
-    const whole = await body?.whole();
-    if (outgoing.headersSent) return body?.cancel();
-    outgoing.statusCode = response.status;
-    outgoing.statusMessage = response.statusText;
-    for (const [name, value] of headers) outgoing.appendHeader(name, value);
-    if (whole !== undefined && !outgoing.hasHeader("transfer-encoding")) {
-      if (!bodiless || !outgoing.hasHeader("content-length")) {
-        outgoing.setHeader("content-length", whole.length);
-      }
-    }
-    // Bytes beyond a wrong Content-Length would be taken for the next response.
-    outgoing.strictContentLength = !bodiless;
-    if (body !== undefined && whole === undefined && !bodiless) return await body.sendTo(outgoing);
-    if (whole === undefined) body?.cancel();
-    outgoing.end(bodiless ? undefined : whole);
-  }
-}
-
-function clientGone(cause?: Error): Error {
-  return connectionError("ECONNRESET", "The client went away before it had sent the whole body", cause);
-}
+  backlog: optional(BINDING.backlog, 511),
+  ipv6Only: optional(boolean),
+  connectTimeout: optional(BINDING.timeout),
+  receiveBufferSize: unchecked<number | undefined>(),
+  sendBufferSize: unchecked<number | undefined>(),
+  closeTimeout: unchecked<number | undefined>(),
+  headersTimeout: optional(integer(0, MAX_DELAY), 60_000),
+  requestTimeout: optional(integer(0, MAX_DELAY), 300_000),
+  sendTimeout: optional(integer(0, MAX_DELAY), 300_000),
+  keepAliveTimeout: optional(integer(0, MAX_DELAY), 5000),
+  connectionsCheckingInterval: optional(integer(1, MAX_DELAY)),
+  maxHeaderSize: optional(integer(1, 2 ** 30), 16 * 1024),
+  maxRequestBodySize: optional(
+    (value, name) => value === Infinity ? value : integer(0)(value, name),
+    2 ** 27,
+  ),
+  signal: optional(instance(AbortSignal)),
+  fetch: optional(callback<ServeHandler>()),
+  onError: optional(callback<NonNullable<ServeOptions["onError"]>>(), internalError),
+  onListen: optional(callback<NonNullable<ServeOptions["onListen"]>>()),
+} satisfies ShapeOf<ServeOptions>;
 
 /** What {@link serve} returns. */
 export class HttpServer extends Closable {
@@ -210,41 +93,34 @@ export class HttpServer extends Closable {
   readonly addr: IpAddress;
   /** Resolves once it has stopped and its connections have ended. It rejects if the card is lost. */
   readonly finished: Promise<void>;
-  readonly #server: Server;
-  /** The unanswered requests of each connection. */
-  readonly #connections = new Map<Socket, Set<Exchange>>();
+  readonly #listener: SocketListener<Socket>;
+  readonly #connections = new Set<ServerConnection>();
+  #onEmpty: () => void = ignore;
 
   /** @internal */
-  constructor(options: ServeOptions, handler: ServeHandler) {
+  constructor(options: ServeOptions, handler: ServeHandler | undefined) {
     super();
-    const { hostname, port, maxRequestBodySize } = readOptions("serve", SERVE, options);
-    const { signal, onError = internalError } = options;
+    refuseUnhonoured(options ?? {});
+    const settings = readOptions("serve", SERVE, options);
+    const fetch = callback<ServeHandler>()(handler ?? settings.fetch, "handler");
+    const { signal, onListen } = settings;
     checkSignal(signal);
-    const server = this.#server = new Server(options), { transport } = server;
-    this.addr = transport.bind({ ...options, host: hostname, port });
-    const unlisten = onAbort(signal, () => this.shutdown().catch(ignore));
-    this.finished = new Promise<void>((resolve, reject) => server.on("close", resolve).on("error", reject))
-      .finally(unlisten);
-    server.on("listening", () => options.onListen?.(this.addr));
-    transport.on("connection", (socket: Socket) => {
-      const exchanges = new Set<Exchange>(), stream = socket.attached?.stream;
-      this.#connections.set(socket, exchanges);
-      // A socket that is paused behind an unread body would not notice.
-      if (stream) stream.onGone = () => setImmediate(() => socket.isPaused() && socket.destroy());
-      socket.once("close", () => {
-        for (const exchange of exchanges) exchange.onClose();
-        this.#connections.delete(socket);
-      });
+    this.#listener = listenSocket({
+      ...socketOptions(settings),
+      ...pick(BINDING, settings),
+      family: settings.ipv6Only && !isIPv4(settings.hostname ?? "") ? "ipv6" : settings.family,
+      timeout: settings.connectTimeout ?? settings.timeout,
+      onError: undefined,
     });
-    server.on(
-      "request",
-      (incoming, outgoing) => this.#track(incoming, outgoing).run(handler, onError, maxRequestBodySize),
-    );
+    this.addr = this.#listener.addr;
+    const unlisten = onAbort(signal, () => this.shutdown().catch(ignore));
+    this.finished = this.#run({ ...settings, fetch }).finally(unlisten);
+    queueMicrotask(() => this.isOpen && onListen?.(this.addr));
   }
 
   /** Whether it still takes connections. */
   get isOpen(): boolean {
-    return this.#server.listening;
+    return this.#listener.isOpen;
   }
 
   /**
@@ -253,11 +129,8 @@ export class HttpServer extends Closable {
    */
   shutdown(options?: ShutdownOptions): Promise<void> {
     const drain = (): Promise<void> => {
-      for (const [socket, exchanges] of this.#connections) {
-        if (exchanges.size === 0) socket.destroySoon();
-        else [...exchanges].at(-1)?.makeLast();
-      }
-      this.#stopListening();
+      this.#listener.close();
+      for (const connection of this.#connections) connection.drain();
       return this.finished.catch(ignore);
     };
     return drainAndClose(this, options, { drain, timeout: 30_000 });
@@ -265,40 +138,35 @@ export class HttpServer extends Closable {
 
   /** Stops listening and cuts every connection at once. */
   close(): void {
-    for (const socket of this.#connections.keys()) if (!socket.destroyed) socket.resetAndDestroy();
-    this.#stopListening();
+    this.#listener.close();
+    for (const connection of this.#connections) connection.close();
   }
 
   /** Has listening keep the process alive, as it does by default. */
   ref(): void {
-    this.#server.ref();
+    this.#listener.ref();
   }
 
   /** Lets the process exit while it listens. */
   unref(): void {
-    this.#server.unref();
+    this.#listener.unref();
   }
 
-  #stopListening(): void {
-    // Ours are closed above. The runtime would also count one as idle whose response has not all been delivered.
-    this.#server.closeIdleConnections = ignore;
-    if (this.#server.listening) this.#server.close();
-  }
-
-  #track(incoming: IncomingMessage, outgoing: ServerResponse): Exchange {
-    const socket = incoming.socket as unknown as Socket, exchange = new Exchange(incoming, outgoing);
-    const exchanges = this.#connections.get(socket)?.add(exchange);
-    const forget = (): void => {
-      exchanges?.delete(exchange);
-      if (exchanges?.size === 0 && !this.#server.listening) socket.destroySoon();
-    };
-    if (!this.#server.listening) exchange.makeLast();
-    outgoing.prependOnceListener("finish", () => {
-      exchange.onFinish();
-      if (incoming.complete) forget();
-      else incoming.once("end", forget);
-    });
-    return exchange;
+  async #run(settings: ServerSettings): Promise<void> {
+    try {
+      for await (const socket of this.#listener) {
+        const connection = new ServerConnection(socket, settings, () => {
+          this.#connections.delete(connection);
+          if (this.#connections.size === 0) this.#onEmpty();
+        });
+        this.#connections.add(connection);
+        if (!this.isOpen) connection.close();
+      }
+    } catch (error) {
+      for (const connection of this.#connections) connection.drain();
+      throw error;
+    }
+    if (this.#connections.size > 0) await new Promise<void>((resolve) => this.#onEmpty = resolve);
   }
 }
 
@@ -313,7 +181,5 @@ export class HttpServer extends Closable {
  * ```
  */
 export function serve(options: ServeOptions | ServeHandler, handler?: ServeHandler): HttpServer {
-  if (typeof options === "function") return serve({}, options);
-  refuseUnhonoured(options ?? {});
-  return new HttpServer(options, callback<ServeHandler>()(handler ?? options?.fetch, "handler"));
+  return typeof options === "function" ? new HttpServer({}, options) : new HttpServer(options, handler);
 }

@@ -39,7 +39,12 @@ test("fetch posts to serve on one connection, and on another once the server is 
   const post = async (body) =>
     (await fetch(`http://${host}:${port}`, { agent, method: "POST", body })).json();
   const [one, from] = await post("one");
-  assert.deepEqual([one, await post("two")], ["one", ["two", from]]);
+  const long = "x".repeat(700_000);
+  assert.deepEqual([one, await post(long)], ["one", [long, from]]);
+  assert.equal(
+    JSON.parse(await curl(["-H", "Transfer-Encoding: chunked", "-d", "curl", `http://${host}:${port}`]))[0],
+    "curl",
+  );
   first.close();
   await using _ = serve({ port }, handler);
   assert.equal((await post("three"))[0], "three");

@@ -1,33 +1,15 @@
-// serve and fetch, against each other and against peers that write HTTP by hand.
+// serve and fetch, against each other.
 import assert from "node:assert/strict";
-import { once } from "node:events";
+import { Buffer } from "node:buffer";
+import { Agent as NodeAgent } from "node:http";
 import process from "node:process";
-import { text } from "node:stream/consumers";
-import { test as nodeTest } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { brotliCompressSync, gzipSync } from "node:zlib";
-import { Agent, createServer, fetch, serve } from "../../adapters/http/mod.ts";
-import net from "../../adapters/net/mod.ts";
-import { address, address6 } from "../support/environment.ts";
-import { runScript, until } from "../support/process.ts";
-import { assertSameBytes, listening, pattern } from "../support/sockets.ts";
-
-const test = (name, body) => nodeTest(name, { timeout: 20_000 }, body);
-const encode = (value) => new TextEncoder().encode(value);
-const never = () => new Promise(() => {});
-const textOf = async (...args) => (await fetch(...args)).text();
-const causedBy = (code) => (error) => error instanceof TypeError && error.cause?.code === code;
-
-function start(handler, options = {}) {
-  const server = serve({ port: 0, ...options }, handler);
-  return Object.assign(server, { url: `http://${address}:${server.addr.port}` });
-}
-
-function raw({ addr }, request) {
-  const socket = net.connect(addr.port, address);
-  socket.write(request);
-  return text(socket);
-}
+import { brotliCompressSync, constants, deflateSync, gzipSync } from "node:zlib";
+import { Agent, fetch } from "../../adapters/http/mod.ts";
+import { address, address6, runtime } from "../support/environment.ts";
+import { causedBy, encode, logged, never, raw, start, test, textOf } from "../support/http.ts";
+import { until } from "../support/process.ts";
+import { assertSameBytes, pattern } from "../support/sockets.ts";
 
 /** A body without end, which counts what is taken from it. */
 function endless() {
@@ -47,13 +29,6 @@ async function assertStalls(source) {
     before = source.taken;
     assert.ok(before < 4 << 20, `${before} bytes were taken, and nobody reads them`);
   }
-}
-
-/** Collects what is logged as an error. */
-function logged() {
-  const { error } = console, lines = [];
-  console.error = (line) => lines.push(line.message);
-  return { lines, [Symbol.dispose]: () => console.error = error };
 }
 
 test("a request and its response keep their parts", async () => {
@@ -203,7 +178,9 @@ test("a signal ends a request at every stage", async () => {
 
 test("a body that the handler ignores does not hold up the next request", async () => {
   let ignored;
-  await using server = start((request) => (ignored ??= request, new Response("ok")));
+  await using server = start((request) => (ignored ??= request, new Response("ok")), {
+    maxRequestBodySize: 4 << 20,
+  });
   const post = `POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2000000\r\n\r\n${"x".repeat(2_000_000)}`;
   const answers = await raw(server, `${post}GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n`);
   assert.equal(answers.match(/200 OK/g).length, 2);
@@ -250,22 +227,18 @@ test("a body that fails halfway is an error for its reader", async () => {
   await assert.rejects(response.text(), causedBy("ECONNRESET"));
 });
 
-test("a wrong Content-Length is mended, or else ends the connection", async () => {
+test("a wrong Content-Length is mended, or for a stream is an error", async () => {
   using _ = logged();
   await using server = start(({ url }) => {
-    const body = url.endsWith("parts") ? ReadableStream.from([encode("lo"), encode("ng")]) : "long";
-    return new Response(body, { headers: { "content-length": "3" } });
+    const [size, length] = url.split("/").slice(3).map(Number);
+    const body = size ? ReadableStream.from([pattern(size), pattern(size)]) : "long";
+    return new Response(body, { headers: { "content-length": `${length ?? 3}` } });
   });
   assert.equal(await textOf(server.url), "long");
-  await assert.rejects(textOf(`${server.url}/parts`), causedBy("ECONNRESET"));
-});
-
-test("a request that no Request can stand for gets 400", async () => {
-  await using server = start(({ url }) => new Response(url));
-  for (const host of ["a/admin?", "a b", "user@a", "[", "a:99999"]) {
-    assert.match(await raw(server, `GET / HTTP/1.1\r\nHost: ${host}\r\n\r\n`), /^HTTP\/1.1 400/);
+  for (const path of ["2/3", "2/5"]) assert.equal((await fetch(`${server.url}/${path}`)).status, 500);
+  for (const path of ["70000/139999", "70000/140001"]) {
+    await assert.rejects(textOf(`${server.url}/${path}`), causedBy("ECONNRESET"));
   }
-  assert.ok((await raw(server, "GET /old HTTP/1.0\r\n\r\n")).endsWith(`${server.url}/old`));
 });
 
 test("disposal closes idle connections and lets requests finish", async () => {
@@ -295,43 +268,6 @@ test("a shutdown cuts what misses its deadline, and a signal starts one", async 
   await start(never, { signal: AbortSignal.timeout(10) }).finished;
 });
 
-test("an option that would protect, and is not honoured, opens no listener", () => {
-  for (const name of ["tls", "cert", "key", "unix", "path", "secret"]) {
-    const message = new RegExp(`option ${name}`);
-    assert.throws(() => start(never, { [name]: "given" }), { name: "TypeError", message });
-    assert.throws(() => createServer({ [name]: "given" }), { name: "TypeError", message });
-  }
-  assert.throws(() => start(never, { hostName: address }), /Did you mean "hostname"/);
-  assert.equal(createServer({ logger: true }).listening, false);
-});
-
-test("allow chooses the clients, and a server says whether it is open", async () => {
-  const allow = ({ hostname }) => hostname === address6;
-  const server = start(() => new Response("in"), { allow });
-  await using other = createServer({ allow }, (_, response) => response.end("in")).listen(0);
-  for (const port of [server.addr.port, other.address().port]) {
-    await assert.rejects(fetch(`http://${address}:${port}`), causedBy("EACCES"));
-    assert.equal(await textOf(`http://[${address6}]:${port}`), "in");
-  }
-  assert.equal(server.isOpen, true);
-  server[Symbol.dispose]();
-  assert.equal(server.isOpen, false);
-});
-
-test("a body past maxRequestBodySize gets 413, and its handler never has it", async () => {
-  const read = [];
-  const handler = async (request) => new Response(`${read.push(await request.text())}`);
-  await using usual = start(handler);
-  await using server = start(handler, { maxRequestBodySize: 5 });
-  const head = "POST / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n";
-  const chunked = `${head}Transfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n`;
-  assert.match(await raw(usual, `${head}Content-Length: ${2 ** 27 + 1}\r\n\r\n`), /^HTTP\/1.1 413/);
-  assert.match(await raw(server, `${head}Content-Length: 6\r\n\r\nabcdef`), /^HTTP\/1.1 413/);
-  assert.match(await raw(server, `${chunked}3\r\ndef\r\n0\r\n\r\n`), /^HTTP\/1.1 413/);
-  assert.match(await raw(server, `${chunked}2\r\nde\r\n0\r\n\r\n`), /^HTTP\/1.1 200/);
-  assert.deepEqual(read, ["abcde"]);
-});
-
 test("redirects", async () => {
   async function handler(request) {
     const { searchParams: query, pathname } = new URL(request.url), { method, headers } = request;
@@ -357,7 +293,7 @@ test("redirects", async () => {
       "/end",
     ]);
   }
-  assert.deepEqual(await (await via(307, `${other.url}/\xc3\xa9`)).json(), ["POST", "body", null, "/%c3%a9"]);
+  assert.deepEqual(await (await via(307, `${other.url}/\xc3\xa9`)).json(), ["POST", "body", null, "/%C3%A9"]);
   assert.equal(await (await via(302, "end", { redirect: "manual" })).text(), "moved");
   await assert.rejects(via(302, "end", { redirect: "error" }), /redirect is "error"/);
   await assert.rejects(via(302, "file:///a"), /only http:/);
@@ -366,72 +302,155 @@ test("redirects", async () => {
   await assert.rejects(via(307, "end", { body }), /cannot be sent twice/);
 });
 
-test("compressed responses are decoded", async () => {
-  const bytes = pattern(500_000),
-    bodies = { gzip: gzipSync(bytes), br: brotliCompressSync(bytes), deflate: "bad" };
-  await using server = start(({ url }) => {
-    const name = url.split("/")[3];
-    return new Response(bodies[name], { headers: { "content-encoding": name } });
-  });
-  for (const name of ["gzip", "br"]) {
-    assertSameBytes(await (await fetch(`${server.url}/${name}`)).bytes(), bytes);
+test("a compressed response is decoded, and one that is cut or spoiled is an error", async () => {
+  const bytes = Buffer.from(Array.from({ length: 50_000 }, (_, i) => i * i % 9973).join());
+  const codings = {
+    "gzip": gzipSync(bytes),
+    "deflate": deflateSync(bytes),
+    "br": brotliCompressSync(bytes, { params: { [constants.BROTLI_PARAM_QUALITY]: 1 } }),
+    "deflate, GZIP": gzipSync(deflateSync(bytes)),
+  };
+  let body;
+  let coding;
+  await using server = start(() => new Response(body, { headers: { "content-encoding": coding } }));
+  for (coding in codings) {
+    const all = codings[coding];
+    body = all;
+    assertSameBytes(await (await fetch(server.url)).bytes(), bytes);
+    for (body of [all.subarray(0, all.length >> 1), all.subarray(0, -1), "nonsense"]) {
+      await assert.rejects(textOf(server.url), { name: "TypeError", message: /^fetch failed/ });
+    }
+    body = "";
+    assert.equal(await textOf(server.url), "");
+    const cancelled = Promise.withResolvers();
+    body = new ReadableStream({ cancel: cancelled.resolve });
+    await (await fetch(server.url)).body.cancel();
+    await cancelled.promise;
+    body = new ReadableStream();
+    const controller = new AbortController();
+    const pending = (await fetch(server.url, { signal: controller.signal })).text();
+    controller.abort();
+    await assert.rejects(pending, { name: "AbortError" });
   }
-  await assert.rejects(textOf(`${server.url}/deflate`), TypeError);
+  [body, coding] = ["as it is", "unknown"];
+  const response = await fetch(server.url);
+  assert.deepEqual([await response.text(), response.headers.get("content-encoding")], [body, coding]);
 });
 
-test("a pooled connection that the server has closed is not the caller's problem", async () => {
+test("a body in memory has a length and its type, whatever its size", async () => {
+  const size = 5 << 20;
+  const bodies = {
+    text: "x".repeat(size),
+    bytes: pattern(size),
+    blob: new Blob([pattern(size)], { type: "a/b" }),
+    file: new File([pattern(size)], "name", { type: "c/d" }),
+  };
+  const types = { text: "text/plain;charset=UTF-8", bytes: null, blob: "a/b", file: "c/d" };
+  await using server = start(async (request) => {
+    await request.arrayBuffer();
+    const headers = { "x-length": `${request.headers.get("content-length")}` };
+    return new Response(bodies[request.url.split("/")[3]], { headers });
+  });
+  for (const [name, body] of Object.entries(bodies)) {
+    const url = `${server.url}/${name}`;
+    const { headers } = await fetch(url, { method: "HEAD" });
+    assert.deepEqual([headers.get("content-length"), headers.get("content-type")], [`${size}`, types[name]]);
+    const response = await fetch(new Request(url, { method: "PUT", body }));
+    assert.deepEqual([response.headers.get("x-length"), (await response.bytes()).length], [`${size}`, size]);
+  }
+});
+
+test("a buffer may be changed as soon as fetch has returned", async () => {
+  await using server = start(({ body }) => new Response(body));
+  for (const wrap of [(bytes) => bytes, (bytes) => bytes.buffer]) {
+    const bytes = encode("kept");
+    const pending = textOf(server.url, { method: "POST", body: wrap(bytes) });
+    bytes.fill(0);
+    assert.equal(await pending, "kept");
+  }
+});
+
+test("fetch refuses what it cannot send or honour, and sends a URL's credentials", async () => {
   let served = 0;
-  await using server = createServer((request, response) => (served++, request.pipe(response)));
-  const url = `http://${address}:${await listening(server)}`;
-  for (let round = 0; round < 30; round++) {
-    const method = ["GET", "POST", "PUT"][round % 3], sent = method === "GET" ? undefined : `round ${round}`;
-    const body = method === "PUT" ? ReadableStream.from([encode(sent), encode("")]) : sent;
-    assert.equal(await textOf(url, { method, body }), sent ?? "");
-    await sleep(round % 2 * 20);
-    server.closeAllConnections();
-  }
-  assert.equal(served, 30);
-});
-
-test("a request that the server may have acted on is repeated only if that is harmless", async () => {
-  const seen = [];
-  await using server = net.createServer((socket) => {
-    socket.on("error", () => {}).once("data", () => {
-      socket.write("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok");
-      socket.once("data", (head) => seen.push(`${head}`.split(" ")[0]) && socket.destroy());
-    });
-  });
-  const url = `http://${address}:${await listening(server)}`, agent = new Agent({ keepAlive: true });
-  for (let i = 0; i < 2; i++) {
-    assert.equal(await textOf(url, { agent }), "ok");
-    await sleep(0);
-  }
-  await assert.rejects(fetch(url, { agent, method: "POST", body: "once" }), causedBy("ECONNRESET"));
-  assert.deepEqual(seen, ["GET", "POST"]);
-});
-
-test("a broken response is a TypeError", async () => {
-  const answers = [
-    "",
-    "nonsense\r\n\r\n",
-    "HTTP/1.1 999 A\r\n\r\n",
-    "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\npart",
+  await using server = start(({ headers }) => (served++, new Response(headers.get("authorization"))));
+  const used = new Request(server.url, { method: "POST", body: "once" });
+  await used.text();
+  const refused = [
+    { method: "GET /other" },
+    { method: "connect" },
+    { body: "with GET" },
+    { headers: { a: "b\r\nc: d" } },
+    { headers: { a: "\x01" } },
+    { redirect: "never" },
+    { unix: "app.sock" },
+    { proxy: "http://127.0.0.1:1" },
+    { integrity: "sha256-AAAA" },
+    { agent: new NodeAgent() },
+    used,
   ];
-  answers.push("HTTP/1.1 101 A\r\nConnection: upgrade\r\nUpgrade: a\r\n\r\n");
-  await using server = net.createServer((socket) =>
-    socket.on("error", () => {}).resume().end(answers.shift())
-  );
-  const url = `http://${address}:${await listening(server)}`;
-  while (answers.length > 0) {
-    await assert.rejects(textOf(url), { name: "TypeError", message: /^fetch failed/ });
+  for (const options of refused) await assert.rejects(fetch(server.url, options), TypeError);
+  if (runtime === "bun") {
+    await assert.rejects(fetch(server.url, { method: "PUT", body: Bun.file("missing") }));
   }
+  assert.equal(served, 0);
+  assert.equal(await textOf(server.url.replace("//", "//a:%C3%A9@")), `Basic ${btoa("a:\xc3\xa9")}`);
 });
 
-test("an idle pool keeps no process alive", async () => {
-  await using server = createServer({ keepAliveTimeout: 60_000 }, (_, response) => response.end("ok"));
-  const child = runScript("tests/support/net_child.ts", ["fetch", `${await listening(server)}`]);
-  // The pool's own time-out would end the connection in order.
-  const [socket] = await once(server, "connection"),
-    [hadError] = await new Promise((resolve) => socket.on("close", (...args) => resolve(args)));
-  assert.deepEqual([(await child).stdout, hadError], ["ok\n", true]);
+test("an upload goes on after an answer that accepts it", async () => {
+  const bytes = pattern(3_000_000);
+  let received;
+  await using server = start((request) => (received = request.bytes(), new Response(null, { status: 202 })));
+  assert.equal((await fetch(server.url, { method: "POST", body: bytes })).status, 202);
+  assertSameBytes(await received, bytes);
+});
+
+test("a Hono application routes, streams and passes requests on", async () => {
+  const { Hono } = await import("hono");
+  const { getCookie, setCookie } = await import("hono/cookie");
+  const { streamSSE } = await import("hono/streaming");
+  const left = Promise.withResolvers();
+  const app = new Hono().use(async (c, next) => {
+    await next();
+    c.header("x-after", "set");
+  });
+  app.get("/text/:name", (c) => c.text(`Héllo, ${c.req.param("name")}`));
+  app.post("/json", async (c) => {
+    setCookie(c, "a", "1");
+    setCookie(c, "b", "2");
+    return c.json({ ...await c.req.json(), session: getCookie(c, "session") }, 201);
+  });
+  app.post("/form", async (c) => c.body((await c.req.parseBody()).file.stream()));
+  app.get("/events", (c) =>
+    streamSSE(c, async (stream) => {
+      stream.onAbort(left.resolve);
+      await stream.writeSSE({ data: "first" });
+      await left.promise;
+    }));
+  app.all("/via/:path", (c) => fetch(`${server.url}/${c.req.param("path")}`, c.req.raw));
+  await using server = start(app.fetch);
+
+  const hello = await fetch(`${server.url}/text/you`);
+  assert.deepEqual([hello.headers.get("x-after"), hello.headers.get("content-length")], ["set", "11"]);
+  assert.match(hello.headers.get("content-type"), /^text\/plain/);
+  assert.equal(await hello.text(), "Héllo, you");
+  const form = new FormData();
+  form.set("file", new Blob([pattern(900_000)]), "name");
+  for (const base of [server.url, `${server.url}/via`]) {
+    const made = await fetch(`${base}/json`, {
+      method: "POST",
+      headers: { cookie: "session=7" },
+      body: '{"n":1}',
+    });
+    assert.deepEqual([made.status, await made.json()], [201, { n: 1, session: "7" }]);
+    assert.deepEqual(made.headers.getSetCookie(), ["a=1; Path=/", "b=2; Path=/"]);
+    assertSameBytes(
+      await (await fetch(`${base}/form`, { method: "POST", body: form })).bytes(),
+      pattern(900_000),
+    );
+    assert.equal((await fetch(`${base}/missing`)).status, 404);
+  }
+  const events = (await fetch(`${server.url}/via/events`)).body.getReader();
+  assert.deepEqual((await events.read()).value, encode("data: first\n\n"));
+  await events.cancel();
+  await left.promise;
 });
