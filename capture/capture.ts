@@ -150,8 +150,8 @@ export class Capture extends Resource implements AsyncIterable<PacketView> {
   }
 
   /** The next packet as a copy (`pcap_next_ex`), or null at the end of a file or after a break. */
-  async next(options: WaitOptions = {}): Promise<Packet | null> {
-    let copy: Packet | null = null;
+  async next(options: WaitOptions = {}): Promise<Packet<ArrayBuffer> | null> {
+    let copy: Packet<ArrayBuffer> | null = null;
     await this.loop((packet) => copy = packet.copy(), { count: 1, signal: options.signal });
     return copy;
   }
@@ -202,7 +202,7 @@ export class Capture extends Resource implements AsyncIterable<PacketView> {
   }
 
   async *#iterate(signal: AbortSignal | undefined, breaks: number): AsyncIterableIterator<PacketView> {
-    let packet: Packet;
+    let packet: Packet<ArrayBuffer>;
     const keep = (view: PacketView): void => void (packet = view.copy());
     for (let turn = 0; this.#breaks === breaks; turn = (turn + 1) % PER_TURN) {
       checkSignal(signal);

@@ -4,7 +4,7 @@ import type { Pinned } from "../ffi/runtime/interface.ts";
 import type { LinkType } from "./link-type.ts";
 
 /** A captured packet. */
-export interface Packet {
+export interface Packet<TBuffer extends ArrayBufferLike = ArrayBufferLike> {
   /** What its bytes start with. */
   readonly linkType: LinkType;
   /** When it was captured, in whole seconds since 1970. */
@@ -14,13 +14,13 @@ export interface Packet {
   /** Its length on the wire. For `"erf"` it counts the record's header too, as `bytes` does. */
   readonly length: number;
   /** Its bytes, up to the snap length. */
-  readonly bytes: Uint8Array;
+  readonly bytes: Uint8Array<TBuffer>;
 }
 
 /** A packet that a capture hands out. In a callback it lies in the ring, and using it after that is a TypeError. */
-export interface PacketView extends Packet {
+export interface PacketView extends Packet<ArrayBuffer> {
   /** A packet with memory of its own, to keep. */
-  copy(): Packet;
+  copy(): Packet<ArrayBuffer>;
 }
 
 /** @internal Tells when the packets of the present batch arrived. */
@@ -30,7 +30,7 @@ export interface Clock {
 
 /** @internal Equal slots in one buffer. */
 export interface Slots {
-  buffer: ArrayBufferLike;
+  buffer: ArrayBuffer;
   count: number;
   size: number;
 }
@@ -42,7 +42,7 @@ export class Cursor implements PacketView {
   readonly #snapLength: number = 0;
   readonly #clock: Clock;
   /** Bulk traffic has few lengths, so a slot's last view usually fits its next packet. */
-  readonly #views: (Uint8Array | undefined)[] = [];
+  readonly #views: (Uint8Array<ArrayBuffer> | undefined)[] = [];
   readonly #pointers: (Pinned | undefined)[];
   #index = 0;
   #slot = 0;
@@ -73,7 +73,7 @@ export class Cursor implements PacketView {
     return this.#length;
   }
 
-  get bytes(): Uint8Array {
+  get bytes(): Uint8Array<ArrayBuffer> {
     const slot = this.#slot;
     const length = Math.min(this.#held, this.#snapLength);
     const view = this.#views[slot];
@@ -82,7 +82,7 @@ export class Cursor implements PacketView {
     return this.#views[slot] = new Uint8Array(this.#slots.buffer, slot * this.#slots.size, length);
   }
 
-  copy(): Packet {
+  copy(): Packet<ArrayBuffer> {
     const { linkType, seconds, nanoseconds, length, bytes } = this;
     return { linkType, seconds, nanoseconds, length, bytes: bytes.slice() };
   }

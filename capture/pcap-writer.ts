@@ -58,7 +58,7 @@ function fileError(error: unknown, operation: string, path: string): unknown {
  * ```
  */
 export class PcapWriter implements Disposable {
-  readonly #destination: string | ((bytes: Uint8Array) => void);
+  readonly #destination: string | ((bytes: Uint8Array<ArrayBuffer>) => void);
   readonly #linkType: LinkType;
   readonly #snapLength: number;
   readonly #bytes = new Uint8Array(BUFFER_SIZE);
@@ -72,7 +72,7 @@ export class PcapWriter implements Disposable {
    * Creates or empties the file at a path, and writes the header. A function in place of the path is given the
    * output in pieces, which end between packets and are its to keep.
    */
-  constructor(destination: string | ((bytes: Uint8Array) => void), format: PcapFormat) {
+  constructor(destination: string | ((bytes: Uint8Array<ArrayBuffer>) => void), format: PcapFormat) {
     if (typeof destination !== "string" && typeof destination !== "function") {
       throw new TypeError(`destination must be a path or a function, not ${describe(destination)}`);
     }

@@ -90,7 +90,7 @@ export function hostBytes(family: Address["family"], hostname: unknown): Uint8Ar
 }
 
 /** The C `sockaddr` for an address. `portSpace` is for an InfiniBand address that names none. */
-export function encodeAddress(address: Address, portSpace: PortSpace = "tcp"): Uint8Array {
+export function encodeAddress(address: Address, portSpace: PortSpace = "tcp"): Uint8Array<ArrayBuffer> {
   if (typeof address !== "object" || address === null) {
     throw new TypeError(`An address must be { family, hostname, port }, not ${describe(address)}`);
   }
@@ -109,7 +109,7 @@ export function encodeAddress(address: Address, portSpace: PortSpace = "tcp"): U
     const mask = address.serviceId === undefined ? usual.serviceIdMask : -1n;
     ib.sib_sid_mask = checkWord("serviceIdMask", address.serviceIdMask ?? mask);
     ib.sib_scope_id = BigInt(scopeId);
-    return ib.bytes;
+    return ib.bytes as Uint8Array<ArrayBuffer>;
   }
   if (address.family === "ipv6") {
     const ipv6 = new sockaddr_in6();
@@ -117,13 +117,13 @@ export function encodeAddress(address: Address, portSpace: PortSpace = "tcp"): U
     ipv6.sin6_port = port;
     ipv6.sin6_addr.s6_addr = host;
     ipv6.sin6_scope_id = scopeId;
-    return ipv6.bytes;
+    return ipv6.bytes as Uint8Array<ArrayBuffer>;
   }
   const ipv4 = new sockaddr_in();
   ipv4.sin_family = family;
   ipv4.sin_port = port;
   ipv4.sin_addr.bytes.set(host);
-  return ipv4.bytes;
+  return ipv4.bytes as Uint8Array<ArrayBuffer>;
 }
 
 function decodeIb(buffer: ArrayBuffer): IbAddress {

@@ -28,7 +28,9 @@ export const CONNECT_HEADER_SIZE = 36;
 const IP_VERSIONS = { ipv4: 4, ipv6: 6, ib: 6 };
 
 /** The 36 bytes of a connect header. */
-export function encodeConnectHeader({ family, source, sourcePort, destination }: ConnectHeader): Uint8Array {
+export function encodeConnectHeader(
+  { family, source, sourcePort, destination }: ConnectHeader,
+): Uint8Array<ArrayBuffer> {
   const header = new ib_connect_hdr();
   header.ip_version = checkChoice("family", family, IP_VERSIONS) << 4;
   header.port = checkInteger("sourcePort", sourcePort, 0, 0xffff);
@@ -36,7 +38,7 @@ export function encodeConnectHeader({ family, source, sourcePort, destination }:
   const offset = family === "ipv4" ? 12 : 0;
   header.src_addr.set(hostBytes(family, source), offset);
   header.dst_addr.set(hostBytes(family, destination), offset);
-  return header.bytes;
+  return header.bytes as Uint8Array<ArrayBuffer>;
 }
 
 /** The connect header at the start of `bytes`, or undefined if they do not start with one. */

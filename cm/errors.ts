@@ -2,6 +2,9 @@
 import { Errno, errnoName, errnoText, type Failure, systemError } from "../ffi/runtime/errno.ts";
 import { RdmaError } from "../util/error.ts";
 import { listDirectory, pathExists } from "../ffi/libc/system.ts";
+import { explainDatagramsOnly } from "../verbs/device/diagnosis.ts";
+import { listDevices } from "../verbs/device/list.ts";
+import { ARP_SETTINGS, findSharedSubnets } from "../verbs/device/shared-subnets.ts";
 import { type Address, formatAddress, isLoopback, isWildcard } from "./address.ts";
 import type { CmEvent } from "./event.ts";
 import { decodeMtuRefusal, mtuCause } from "./mtu.ts";
@@ -12,9 +15,9 @@ const NODE = "/dev/infiniband/rdma_cm";
 const REMOVED = "the RDMA device was removed. Close what used it, and start again once it is back";
 const LOOPBACK = "RDMA cannot use a loopback or wildcard address. " +
   'Give the address of the RDMA interface, even within one host; "rdmakit devices" lists them';
+const NO_LISTENER = "nobody listens on that port. Start the server, or check the port. " +
+  "RDMA's ports are apart from TCP's, so a TCP server there is not reached";
 const UNSCOPED = 'a link-local address needs its interface, as in "fe80::1%eth0"';
-const TIMED_OUT = "the peer did not answer in time. " +
-  "Check that it is up, that it has an RDMA device there and, for RoCE, that UDP port 4791 is open";
 
 /** @internal */
 export const REFUSED_ON_IWARP = "nobody listens on that port, or the peer rejected the connection";
@@ -39,6 +42,33 @@ function lacksScope({ family, hostname, scopeId }: Address): boolean {
   return family === "ipv6" && /^fe[89ab].:/i.test(hostname) && !scopeId;
 }
 
+/** Diagnosis must not replace the error that it is meant to explain. */
+function attempt<T>(find: () => T[]): T[] {
+  try {
+    return find();
+  } catch (error) {
+    if (error instanceof RdmaError) return [];
+    throw error;
+  }
+}
+
+/** @internal What to check when a handshake gets no answer. The fault with ARP may as well be the peer's. */
+export function silenceAdvice(): string {
+  const [shared] = attempt(findSharedSubnets);
+  const arp = shared === undefined
+    ? `If it has several interfaces in one subnet, ARP may lead to the wrong one: run "rdmakit doctor" there`
+    : `${shared.interfaces.join(" and ")} share a subnet here, so ARP may lead to the wrong one: ` +
+      `run "sysctl -w ${ARP_SETTINGS}" on both hosts`;
+  return `Check that the peer is up, that it has an RDMA device there and, for RoCE, that UDP port 4791 is open. ${arp}`;
+}
+
+/** @internal Why no address leads to a device, on a host whose devices all lack a connection manager. */
+export function explainNoConnections(): string | undefined {
+  const devices = attempt(listDevices);
+  if (devices.length === 0 || devices.some(({ transport }) => transport !== "other")) return undefined;
+  return explainDatagramsOnly(devices[0].name);
+}
+
 function missingPart(): string {
   if (!listDirectory("/sys/class/infiniband")?.length) {
     return 'there is no RDMA device. "rdmakit doctor" says why, and "rdmakit lab" runs a program without one';
@@ -53,7 +83,10 @@ function missingPart(): string {
 /** @internal The error for a call that starts up librdmacm, which has one errno for several missing parts. */
 export function setUpError(value: number, failure: Failure): RdmaError {
   if ([0, Errno.ENODEV, Errno.ENOENT, Errno.ENOSYS].includes(value)) {
-    return systemError(Errno.ENODEV, { ...failure, causes: { ENODEV: missingPart() } });
+    return systemError(Errno.ENODEV, {
+      ...failure,
+      causes: { ENODEV: explainNoConnections() ?? missingPart() },
+    });
   }
   const denied = `this process may not open ${NODE}. ` +
     'Give its user read and write access, or start a container with "--device /dev/infiniband"';
@@ -107,7 +140,8 @@ export function bindError(value: number, address: Address): RdmaError {
     EADDRNOTAVAIL: `${hostname} is not an address of this host. "rdmakit devices" lists them`,
     ENODEV: family === "ib"
       ? "no InfiniBand port has that GID. RoCE and iWARP need IP addresses"
-      : `no RDMA device has the address ${hostname}. "rdmakit devices" lists those that do`,
+      : explainNoConnections() ??
+        `no RDMA device has the address ${hostname}. "rdmakit devices" lists those that do`,
     EPROTONOSUPPORT: "its service id lies outside the port space of this id",
   };
   if (lacksScope(address)) causes.EINVAL = UNSCOPED;
@@ -126,6 +160,7 @@ export function resolveCauses(address: Address | undefined): Causes {
     "on the peer lists them";
   if (address?.family === "ib") noDevice = "no InfiniBand port leads there. RoCE and iWARP need IP addresses";
   else if (address !== undefined && (isLoopback(address) || isWildcard(address))) noDevice = LOOPBACK;
+  noDevice = explainNoConnections() ?? noDevice;
   return {
     ENODEV: noDevice,
     ENOENT: noDevice,
@@ -146,11 +181,11 @@ export const JOIN_CAUSES: Causes = {
 };
 
 function refusal({ type, status, privateData }: CmEvent, action: string): RdmaError | undefined {
-  const error = (code: string, cause: string, data?: Uint8Array): RdmaError =>
+  const error = (code: string, cause: string, data?: Uint8Array<ArrayBuffer>): RdmaError =>
     new RdmaError(`Cannot ${action}: ${cause}`, { code, operation: "rdma_connect", privateData: data });
   const lookup = type === "UNREACHABLE";
   if (status === (lookup ? SIDR_UNSUPPORTED : REJ_INVALID_SERVICE_ID)) {
-    return error("ECONNREFUSED", "nobody listens on that port. Start the server, or check the port");
+    return error("ECONNREFUSED", NO_LISTENER);
   }
   const mtus = decodeMtuRefusal(privateData);
   if (mtus !== undefined) return error("ECONNREFUSED", mtuCause(mtus.asked, mtus.allowed));
@@ -197,6 +232,13 @@ export function eventError(event: CmEvent, address?: Address): RdmaError {
       operation,
     });
   }
+  function failedHandshake(): RdmaError {
+    if (status !== -Errno.ETIMEDOUT) return fromStatus(connect);
+    return fromStatus({
+      ...connect,
+      causes: { ETIMEDOUT: `the peer did not answer in time. ${silenceAdvice()}` },
+    });
+  }
   const lost = (code: string, cause: string): RdmaError =>
     new RdmaError(`Cannot reach ${peer}: ${cause}`, { code, operation: "rdma_get_cm_event" });
 
@@ -219,9 +261,9 @@ export function eventError(event: CmEvent, address?: Address): RdmaError {
     }
     case "REJECTED":
     case "UNREACHABLE":
-      return refusal(event, connect.action) ?? fromStatus({ ...connect, causes: { ETIMEDOUT: TIMED_OUT } });
+      return refusal(event, connect.action) ?? failedHandshake();
     case "CONNECT_ERROR":
-      return fromStatus({ ...connect, causes: { ETIMEDOUT: TIMED_OUT } });
+      return failedHandshake();
     case "MULTICAST_ERROR":
       return fromStatus({
         operation: "rdma_join_multicast",

@@ -88,7 +88,7 @@ export interface CmEvent {
   /** 0, a negative errno, or the transport's reason for a rejection. */
   status: number;
   /** What the peer sent along. InfiniBand and RoCE pad it with zeros to the most that fits. */
-  privateData: Uint8Array;
+  privateData: Uint8Array<ArrayBuffer>;
   /** In a request or response for a reliable connection, the peer's side of it. */
   parameters?: CmPeerParameters;
   /** After a datagram lookup or a multicast join, where to send. */

@@ -210,11 +210,10 @@ export class CmId extends Resource {
     const handle = this.#ready("resolveRoute");
     const to = this.remoteAddr;
     checkSignal(signal);
-    check(c.rdma_resolve_route(handle, timeout), {
-      operation: "rdma_resolve_route",
-      action: `reach ${this.#peer(to)}`,
-      causes: resolveCauses(to),
-    });
+    if (c.rdma_resolve_route(handle, timeout) !== 0) {
+      const failure = { operation: "rdma_resolve_route", action: `reach ${this.#peer(to)}` };
+      throw commandError(errno(), { ...failure, causes: resolveCauses(to) });
+    }
     this.#state = "resolvingRoute";
     const event = await this.#events.expect(({ event }) => event.type.startsWith("ROUTE_"), signal);
     if (event.type !== "ROUTE_RESOLVED") throw eventError(event, to);

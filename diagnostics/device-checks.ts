@@ -1,6 +1,7 @@
-// The doctor's checks of whether there are devices, and whether they open.
+// The doctor's checks of whether there are devices, whether they open, and whether they can make connections.
 import { listDirectory, readSystemFile } from "../ffi/libc/system.ts";
-import { diagnoseMissingDevice } from "../verbs/device/diagnosis.ts";
+import { diagnoseMissingDevice, explainDatagramsOnly } from "../verbs/device/diagnosis.ts";
+import { ARP_SETTINGS, type SharedSubnet } from "../verbs/device/shared-subnets.ts";
 import type { DeviceDescription } from "./devices.ts";
 import {
   type DeviceProblemId,
@@ -129,6 +130,37 @@ function checkGuid({ name, guid, transport, problem, ports }: DeviceDescription)
   return [{ ...finding, devices: [name] }];
 }
 
+function checkTransport({ name, transport, problem }: DeviceDescription): Finding[] {
+  if (problem !== undefined || transport !== "other") return [];
+  const remedy = {
+    command: `rdmakit bench --device ${shellWord(name)} --transport ud --test send-lat`,
+    note: "measures what works",
+  };
+  return [{ ...warning("datagrams-only", explainDatagramsOnly(name), [remedy]), devices: [name] }];
+}
+
+/** @internal A transfer within the host passes all the same, since it needs no ARP. */
+export function explainSharedSubnet({ interfaces, devices, filtersStrictly }: SharedSubnet): Finding {
+  const finding = warning(
+    "shared-subnet",
+    `${
+      interfaces.join(" and ")
+    } are in one subnet, and Linux answers ARP for the address of each on all of them. ` +
+      `A peer may then send to the wrong one, and its connections to ${devices.join(" or ")} time out`,
+    [
+      { command: `sysctl -w ${ARP_SETTINGS}`, note: "on every such host; /etc/sysctl.d keeps them" },
+      ...filtersStrictly
+        ? [{
+          command: "sysctl -w net.ipv4.conf.all.rp_filter=2",
+          note: "unless each address has a routing rule",
+        }]
+        : [],
+      { command: "ip neighbour flush all", note: "then, on the peers" },
+    ],
+  );
+  return { ...finding, devices };
+}
+
 /** @internal One finding for the devices that open, and one for each reason why others do not. */
 export function checkDevices(devices: readonly DeviceDescription[]): Finding[] {
   const open = devices.filter(({ problem }) => problem === undefined).map(({ name }) => name);
@@ -139,5 +171,6 @@ export function checkDevices(devices: readonly DeviceDescription[]): Finding[] {
     ...open.length > 0 ? [passed("devices", message, open)] : [],
     ...[...ids].flatMap((id) => explain(id, devices.filter(({ problem }) => problem?.id === id))),
     ...devices.flatMap(checkGuid),
+    ...devices.flatMap(checkTransport),
   ];
 }

@@ -4,10 +4,11 @@ import { RdmaError } from "../util/error.ts";
 import { instance, integer, optional, readOptions, type ShapeOf, text } from "../util/options.ts";
 import { addressesOf } from "../verbs/device/addresses.ts";
 import { type Device, openDevice } from "../verbs/device/device.ts";
+import { findSharedSubnets } from "../verbs/device/shared-subnets.ts";
 import { connectedLoopback } from "./connected-loopback.ts";
-import { checkDevices, explainNoDevices } from "./device-checks.ts";
+import { checkDevices, explainNoDevices, explainSharedSubnet } from "./device-checks.ts";
 import { describeDevices, type DeviceDescription } from "./devices.ts";
-import { failure, type Finding, passed, type Remedy, shellWord, warning } from "./finding.ts";
+import { failure, type Finding, type FindingId, passed, type Remedy, shellWord, warning } from "./finding.ts";
 import { loopback } from "./loopback.ts";
 import { checkPort } from "./port-checks.ts";
 import {
@@ -94,7 +95,10 @@ function checkHardware(options: DiagnoseOptions): { findings: Finding[]; tested?
     return { findings: [...checkDevices(devices), ...ports] };
   }
   const ports = open.flatMap((device) => checkPorts(device, device === tested, options));
-  return { findings: [...checkDevices(devices).map(soften), ...ports], tested };
+  const subnets = findSharedSubnets()
+    .filter((subnet) => open.some(({ name }) => subnet.devices.includes(name)))
+    .map(explainSharedSubnet);
+  return { findings: [...checkDevices(devices).map(soften), ...ports, ...subnets], tested };
 }
 
 async function transfer(
@@ -173,8 +177,10 @@ export async function diagnose(options: DiagnoseOptions = {}): Promise<HostDiagn
   const hasLibraries = findings.every(({ severity }) => severity === "ok");
   const { findings: hardware, tested } = checkHardware(settings);
   findings.push(...hardware);
-  // Without a device that opens, librdmacm fails for that reason and tells nothing new.
-  if (hasLibraries && hardware.some(({ id }) => id === "devices")) {
+  // Without a device that opens and can connect, librdmacm fails for that reason and tells nothing new.
+  const count = (wanted: FindingId): number =>
+    hardware.filter(({ id }) => id === wanted).flatMap(({ devices }) => devices).length;
+  if (hasLibraries && count("devices") > count("datagrams-only")) {
     findings.push(checkConnectionManager(), ...checkAddressDaemon());
   }
   findings.push(checkLockedMemory());

@@ -35,6 +35,8 @@ export type FindingId =
   | "no-ipoib"
   | "limited-partition"
   | "no-guid"
+  | "datagrams-only"
+  | "shared-subnet"
   | "no-cm-module"
   | "no-cm-node"
   | "cm-denied"

@@ -51,7 +51,7 @@ export class VerbsSource implements Source {
   readonly #port: number;
   readonly #cq: CompletionQueue;
   readonly #clock: RingClock;
-  readonly #region: MemoryRegion;
+  readonly #region: MemoryRegion<ArrayBuffer>;
   readonly #slots: number;
   readonly #size: number = 0;
   readonly #batch: number;

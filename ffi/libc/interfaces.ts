@@ -28,12 +28,15 @@ const sockaddr_ll = struct("sockaddr_ll", {
 
 const AF_PACKET = 17;
 const IFF_LOOPBACK = 8;
+const IFF_RUNNING = 0x40;
 
 /** A network interface. */
 export interface NetworkInterface {
   name: string;
   index: number;
   loopback: boolean;
+  /** Whether it is up and has a carrier. */
+  running: boolean;
   hardwareAddress: Uint8Array;
   /** Its IP addresses in the notation of GIDs, each with the length of its subnet's prefix among those 128 bits. */
   addresses: Map<string, number>;
@@ -65,7 +68,8 @@ export function networkInterfaces(): NetworkInterface[] {
       const { sll_ifindex: index, sll_addr, sll_halen } = sockaddr_ll.at(ifa_addr);
       const hardwareAddress = sll_addr.slice(0, sll_halen);
       const loopback = (ifa_flags & IFF_LOOPBACK) !== 0;
-      found.set(name, { name, index, loopback, hardwareAddress, addresses: new Map() });
+      const running = (ifa_flags & IFF_RUNNING) !== 0;
+      found.set(name, { name, index, loopback, running, hardwareAddress, addresses: new Map() });
     } else if (family === AF_INET || family === AF_INET6) {
       const mask = ipBytes(ifa_netmask, family).subarray(family === AF_INET ? 12 : 0);
       found.get(name)?.addresses.set(formatIpv6(ipBytes(ifa_addr, family)), 128 - hostBits(mask));

@@ -149,14 +149,14 @@ test("each failure event has its own error", async () => {
   const id = channel.createId();
   const messages = new Set();
   const cases = [
-    ["REJECTED", 8, "ECONNREFUSED", /nobody listens/],
+    ["REJECTED", 8, "ECONNREFUSED", /nobody listens.*ports are apart from TCP's/],
     ["REJECTED", 28, "ECONNREFUSED", /peer rejected/],
     ["REJECTED", 10, "ESTALE", /earlier connection/],
     ["REJECTED", 4, "ETIMEDOUT", /gave up/],
     ["REJECTED", 26, "ECONNREFUSED", /same MTU/],
     ["REJECTED", 33, "ECONNREFUSED", /reason is 33/],
     ["REJECTED", -errno.ECONNREFUSED, "ECONNREFUSED", /nobody listens on that port, or/],
-    ["UNREACHABLE", -errno.ETIMEDOUT, "ETIMEDOUT", /did not answer in time/],
+    ["UNREACHABLE", -errno.ETIMEDOUT, "ETIMEDOUT", /did not answer in time.*one subnet, ARP/],
     ["ADDR_ERROR", -errno.ETIMEDOUT, "EHOSTUNREACH", /does not answer/],
     ["ADDR_ERROR", -errno.ENODEV, "ENODEV", /no RDMA device leads there/],
     ["ROUTE_ERROR", -errno.ETIMEDOUT, "ETIMEDOUT", /subnet manager/],

@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { bindError, eventError, setUpError } from "../../cm/errors.ts";
+import { Errno } from "../../ffi/runtime/errno.ts";
 import { describeDevices, diagnose } from "../../diagnostics/mod.ts";
 import { openDevice } from "../../verbs/mod.ts";
+import { fixture } from "../support/environment.ts";
 import { expectFinding, faultsOf } from "../support/findings.ts";
 import { runCli } from "../support/process.ts";
 import { PROFILES, strict } from "../support/strict.ts";
@@ -37,7 +40,7 @@ test("devices marks one device, one port and one GID", async () => {
   assert.match(stdout, /port 2 {2}active, InfiniBand, 100 Gbit\/s, MTU 4096, LID 514/);
 });
 
-for (const device of PROFILES.filter((name) => name !== "siw0" && name !== "erdma0")) {
+for (const device of PROFILES.filter((name) => !["siw0", "erdma0", "cxgb4_0", "irdma1"].includes(name))) {
   test(`the doctor's transfer passes on ${device} and leaves nothing open`, async () => {
     const live = strict.live();
     const { sends } = strict.requests();
@@ -51,6 +54,27 @@ for (const device of PROFILES.filter((name) => name !== "siw0" && name !== "erdm
     assert.deepEqual(strict.live(), live);
   });
 }
+
+test("the doctor says that EFA has only datagrams, and advises no module that would not help", async () => {
+  assert.ok(!faultsOf(await diagnose({ device: "mlx5_0" })).includes("datagrams-only"));
+  const env = { STRICT_DEVICES: "efa_0", LD_LIBRARY_PATH: `${fixture("strict")}:${fixture("rdmacm")}` };
+  const diagnosis = JSON.parse((await runCli(["doctor", "--json"], { env })).stdout);
+  const { message } = expectFinding(diagnosis, "datagrams-only", { severity: "warning" });
+  assert.match(message, /efa_0 .*EFA.*only UD datagrams.*connect, listen/);
+  assert.deepEqual(diagnosis.findings.filter(({ id }) => /cm|connection-manager/.test(id)), []);
+});
+
+test("on a host with only EFA, the connection manager's errors say why it finds no device", () => {
+  const address = { family: "ipv4", hostname: "192.0.2.7", port: 7471 };
+  const messages = () => [
+    setUpError(Errno.ENODEV, { operation: "rdma_create_event_channel", action: "open" }).message,
+    bindError(Errno.ENODEV, address).message,
+    eventError({ type: "ADDR_ERROR", status: -Errno.ENODEV }, address).message,
+  ];
+  for (const message of messages()) assert.doesNotMatch(message, /EFA/);
+  using _ = strict.listDevices(["efa_0"]);
+  for (const message of messages()) assert.match(message, /efa_0 .*EFA.*only UD datagrams/);
+});
 
 test("an iWARP card without an address is not said to work", async () => {
   const { code, stdout } = await runCli(["doctor", "--device", "siw0"]);

@@ -17,6 +17,7 @@ import { mock, test } from "node:test";
 import { Command } from "commander";
 import { define as counters } from "../../cli/counters.ts";
 import { define as devices } from "../../cli/devices.ts";
+import { silenceAdvice } from "../../cm/errors.ts";
 import { libc } from "../../ffi/runtime/library.ts";
 import {
   describeDevices,
@@ -25,6 +26,7 @@ import {
   readCounters,
   watchCounters,
 } from "../../diagnostics/mod.ts";
+import { findSharedSubnets } from "../../verbs/device/shared-subnets.ts";
 import { requireLab, runtime } from "../support/environment.ts";
 import { expectFinding, faultsOf } from "../support/findings.ts";
 import { run, scriptCommand, until } from "../support/process.ts";
@@ -109,6 +111,24 @@ async function doctorUnder(...wrapper: string[]) {
   assert.equal(code, diagnosis.ok ? 0 : 1);
   return diagnosis;
 }
+
+test("an interface in the card's subnet is a warning, which the command that it gives mends", async () => {
+  using _ = change(
+    "ip link add doctor1 type dummy; ip address add 192.0.2.101/24 dev doctor1; ip link set doctor1 up",
+    "ip link delete doctor1; cd /proc/sys/net/ipv4/conf/all; echo 0 > arp_ignore; echo 0 > arp_announce",
+  );
+  const { message, devices, remedies } = expectFinding(await diagnose(), "shared-subnet", {
+    severity: "warning",
+  });
+  assert.match(message, /eth0 and doctor1/);
+  assert.deepEqual(devices, ["rxe0"]);
+  assert.match(silenceAdvice(), /eth0 and doctor1 share a subnet here.*arp_ignore=1/);
+  // The machine may lack sysctl.
+  for (const [, name, value] of remedies[0].command.matchAll(/(\S+)=(\d)/g)) {
+    writeFileSync(`/proc/sys/${name.replaceAll(".", "/")}`, value);
+  }
+  assert.deepEqual(findSharedSubnets(), []);
+});
 
 test("a kernel without RDMA, without a card and without a card's driver give three findings", async () => {
   // libibverbs asks the kernel over netlink, so only a missing node keeps it from listing the device.

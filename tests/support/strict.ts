@@ -14,6 +14,9 @@ export const PROFILES = [
   "siw0",
   "efa_0",
   "erdma0",
+  "mana_0",
+  "cxgb4_0",
+  "irdma1",
 ] as const;
 export type Profile = typeof PROFILES[number];
 

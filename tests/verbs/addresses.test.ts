@@ -3,6 +3,7 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { addressesOf, findAddress, isOnLink } from "../../verbs/device/addresses.ts";
 import { chooseGid, parseGid, toGid } from "../../verbs/device/gid.ts";
+import { findSharedSubnets } from "../../verbs/device/shared-subnets.ts";
 
 const MAC = [0x52, 0x54, 0, 0, 0, 1];
 
@@ -63,4 +64,48 @@ test("an address is on the link if it has the subnet's prefix", () => {
     }),
     { seed: 13 },
   );
+});
+
+/** Each interface is `[name, address in a /24, device]`. The settings are the kernel's defaults, but for `files`. */
+function sharedSubnets(interfaces, files = {}) {
+  const links = interfaces.map(([name, ip]) => ({
+    ...link(name, MAC, `::ffff:${ip}`),
+    running: name !== "down",
+  }));
+  const addresses = interfaces.filter(([, , device]) => device).flatMap(([name, ip, device]) =>
+    addressesOf(table(links, "roce-v2", [ip, name]), links).map((address) => ({
+      ...address,
+      device,
+      port: 1,
+    }))
+  );
+  const read = (path) =>
+    files[path.replace(/^.*\/(conf|class\/net)\//, "")] ?? (path.startsWith("/proc") ? "0" : undefined);
+  return findSharedSubnets({ addresses, links, read });
+}
+
+const TWO_CARDS = [["eth0", "192.0.2.1", "mlx5_0"], ["eth1", "192.0.2.2", "mlx5_1"]];
+
+test("interfaces that would answer each other's ARP are found, once for each subnet", () => {
+  const others = [["eth2", "198.51.100.1", "mlx5_2"], ["onboard", "198.51.100.9"]];
+  assert.deepEqual(sharedSubnets([...TWO_CARDS, ...others], { "eth2/rp_filter": "1" }), [
+    { interfaces: ["eth0", "eth1"], devices: ["mlx5_0", "mlx5_1"], filtersStrictly: false },
+    { interfaces: ["eth2", "onboard"], devices: ["mlx5_2"], filtersStrictly: true },
+  ]);
+  assert.equal(sharedSubnets(TWO_CARDS, { "all/arp_ignore": "1" }).length, 1);
+  assert.equal(sharedSubnets(TWO_CARDS, { "eth0/arp_ignore": "1", "all/arp_announce": "2" }).length, 1);
+});
+
+test("a host whose ARP leads to the right card has no shared subnet", () => {
+  const [card] = TWO_CARDS;
+  const hosts = [
+    [TWO_CARDS, { "all/arp_ignore": "1", "all/arp_announce": "2" }],
+    [TWO_CARDS, { "eth0/arp_ignore": "2", "eth1/arp_ignore": "1", "all/arp_announce": "2" }],
+    [TWO_CARDS, { "eth0/master/ifindex": "7", "eth1/master/ifindex": "8" }],
+    [[card, ["eth1", "198.51.100.1", "mlx5_1"]]],
+    [[card, ["down", "192.0.2.2", "mlx5_1"]]],
+    [[card, ["macvlan0", "192.0.2.2", "mlx5_0"]]],
+    [[["eth0", "169.254.0.1", "mlx5_0"], ["eth1", "169.254.0.2", "mlx5_1"]]],
+  ];
+  for (const host of hosts) assert.deepEqual(sharedSubnets(...host), [], JSON.stringify(host));
 });

@@ -32,6 +32,9 @@ const INLINE = {
   siw0: 64,
   efa_0: 32,
   erdma0: 96,
+  mana_0: 0,
+  cxgb4_0: 64,
+  irdma1: 48,
 };
 
 for (const device of PROFILES) {

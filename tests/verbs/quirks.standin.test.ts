@@ -1,4 +1,4 @@
-// The quirks of the iWARP providers. cards.standin.test.ts has EFA's, and that of a half-posted list.
+// The quirks of the iWARP providers and of MANA. cards.standin.test.ts has EFA's, and that of a half-posted list.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
@@ -7,8 +7,17 @@ import { QueueDriver } from "../../connection/queue/driver.ts";
 import { Connection, openDevice } from "../../mod.ts";
 import { isPending } from "../support/connections.ts";
 import { IBV_ACCESS_REMOTE_WRITE } from "../../ffi/mod.ts";
-import { PROFILES } from "../support/strict.ts";
-import { openPair, openSide, perform, postReceive, rdmaError, succeed } from "../support/verbs.ts";
+import { PROFILES, strict } from "../support/strict.ts";
+import {
+  assertBytes,
+  openPair,
+  openSide,
+  pattern,
+  perform,
+  postReceive,
+  rdmaError,
+  succeed,
+} from "../support/verbs.ts";
 
 test("only Soft-iWARP is a software device", () => {
   const software = PROFILES.filter((name) => {
@@ -23,7 +32,7 @@ test("only on iWARP does readTarget let a peer write", () => {
     using device = openDevice(name);
     return device.createProtectionDomain().allocate(8, { readTarget: true }).access & IBV_ACCESS_REMOTE_WRITE;
   });
-  assert.deepEqual(writable, ["siw0", "erdma0"]);
+  assert.deepEqual(writable, ["siw0", "erdma0", "cxgb4_0", "irdma1"]);
 });
 
 test("erdma carries immediate data, although it speaks iWARP", async () => {
@@ -31,6 +40,72 @@ test("erdma carries immediate data, although it speaks iWARP", async () => {
   postReceive(pair.b);
   await perform(pair.a, { opcode: "send", immediate: 77 });
   assert.equal((await succeed(pair.b.cq))[0].immediate, 77);
+});
+
+for (const device of ["cxgb4_0", "irdma1"]) {
+  test(`${device}: a write carries immediate data, and a send with it is refused`, async () => {
+    using pair = openPair({ device });
+    const { a, b } = pair;
+    a.bytes.set(pattern(100));
+    postReceive(b);
+    const local = { region: a.region, length: 100 };
+    await perform(a, { opcode: "write", local, remote: b.region.remote, immediate: 77 });
+    assert.equal((await succeed(b.cq))[0].immediate, 77);
+    assertBytes(b.region.view(0, 100), pattern(100));
+    assert.throws(
+      () => a.qp.prepareSend({ opcode: "send", immediate: 1 }),
+      rdmaError("EOPNOTSUPP", /a send/),
+    );
+  });
+}
+
+test("Chelsio would ignore the fence of a write, so that is refused, and a fenced send is not", async () => {
+  using pair = openPair({ device: "cxgb4_0" });
+  const { a, b } = pair;
+  const local = { region: a.region, length: 100 };
+  const remote = b.region.remote.slice(1000);
+  const write = () => a.qp.prepareSend({ opcode: "write", local, remote, fence: true });
+  assert.throws(write, rdmaError("EOPNOTSUPP", /fence on a write.*fencedWrites/));
+  b.bytes.set(pattern(100), 1000);
+  postReceive(b);
+  using _ = strict.pause();
+  a.qp.postSend(a.qp.prepareSend({ opcode: "read", local, remote }));
+  a.qp.postSend(a.qp.prepareSend({ opcode: "send", local, fence: true }));
+  strict.settle();
+  await succeed(a.cq, 2);
+  assertBytes(b.region.view(0, 100), pattern(100));
+});
+
+test("Chelsio's refusal of a post to a failed queue pair is explained", () => {
+  using pair = openPair({ device: "cxgb4_0" });
+  pair.a.qp.modify({ state: "error" });
+  assert.throws(() => postReceive(pair.a), rdmaError("EINVAL", /failed or its connection is closing/));
+});
+
+test("MANA takes as many reads as its limits say, and the refusal of one more names that limit", async () => {
+  using pair = openPair({ device: "mana_0", qp: { sendDepth: 256 } });
+  const { a, b } = pair;
+  const read = { opcode: "read", local: { region: a.region, length: 8 }, remote: b.region.remote };
+  const count = a.device.limits.postedReads;
+  using _ = strict.pause();
+  a.qp.postSend(a.qp.prepareSendList({ ...read, count }));
+  assert.throws(() => a.qp.postSend(a.qp.prepareSend(read)), rdmaError("EINVAL", /128 reads.*postedReads/));
+  strict.settle();
+  await succeed(a.cq, count);
+});
+
+test("MANA cannot be queried, so a queue pair answers with what it was last given", async () => {
+  using pair = openPair({ device: "mana_0", connect: { ackTimeout: 9 } });
+  const { a, b } = pair;
+  a.qp.modify({ minRnrTimer: 3 });
+  const { state, ackTimeout, minRnrTimer, remoteQpNumber, path } = a.qp.query();
+  assert.deepEqual([a.qp.state, state, ackTimeout, minRnrTimer], ["rts", "rts", 9, 3]);
+  assert.deepEqual([remoteQpNumber, path.gid], [b.qp.qpNumber, b.qp.endpoint.gid]);
+  using sender = Connection.from(a.qp);
+  using receiver = Connection.from(b.qp);
+  await sender.send(pattern(100));
+  using message = await receiver.receive();
+  assertBytes(message.bytes, pattern(100));
 });
 
 for (const device of ["siw0", "erdma0"]) {

@@ -38,7 +38,7 @@ export function createCompletionQueue(
   grows: boolean;
 } {
   const { depth: exact, batch, vector, timestamps } = readOptions("createCompletionQueue", OPTIONS, options);
-  const depth = exact ?? (device.quirks.cannotResize ? 4096 : 256);
+  const depth = exact ?? Math.min(device.quirks.cannotResize ? 4096 : 256, device.limits.completionDepth);
   const stamped = timestamps !== undefined;
   const attr = new c.ibv_cq_init_attr_ex();
   attr.cqe = device.checkLimit("depth", depth, 1, device.limits.completionDepth);

@@ -1,4 +1,5 @@
 import * as c from "../../ffi/mod.ts";
+import { readSystemFile } from "../../ffi/libc/system.ts";
 import { checkResult } from "../../ffi/runtime/errno.ts";
 import type { DeviceInfo } from "./list.ts";
 import { type Quirks, quirksOf } from "./quirks.ts";
@@ -21,6 +22,8 @@ export interface DeviceLimits {
   readonly readSegments: number;
   /** Reads and atomics that one queue pair has in flight. */
   readonly readDepth: number;
+  /** Reads that can be outstanding in one send queue, in flight or waiting. Only on MANA is it below `queueDepth`. */
+  readonly postedReads: number;
   /** Reads and atomics of its peer that one queue pair serves at a time. */
   readonly responderDepth: number;
   /** Completion queues. */
@@ -47,6 +50,10 @@ export interface DeviceLimits {
 export interface DeviceCapabilities {
   /** Immediate data on sends and writes. */
   readonly immediate: boolean;
+  /** Immediate data on writes, which Intel's and Chelsio's iWARP have without that on sends. */
+  readonly writeImmediate: boolean;
+  /** A `fence` on a write. */
+  readonly fencedWrites: boolean;
   /** Fetch-and-add and compare-and-swap. */
   readonly atomics: boolean;
   /** Sends that make no completion. */
@@ -108,7 +115,10 @@ export function queryDevice(context: number, info: DeviceInfo): DeviceAttributes
   });
   const attr = extended.orig_attr;
   const flags = attr.device_cap_flags;
-  const quirks = quirksOf(attr.vendor_id, info.transport);
+  // MANA's driver reports no vendor on older kernels.
+  const vendorId = attr.vendor_id ||
+    Number(readSystemFile(`/sys/class/infiniband/${info.name}/device/vendor`) ?? 0);
+  const quirks = quirksOf(vendorId, info.transport);
   const limits: DeviceLimits = {
     regionLength: Math.min(Number(attr.max_mr_size), Number.MAX_SAFE_INTEGER),
     regions: attr.max_mr,
@@ -118,6 +128,7 @@ export function queryDevice(context: number, info: DeviceInfo): DeviceAttributes
     segments: attr.max_sge,
     readSegments: attr.max_sge_rd || attr.max_sge,
     readDepth: Math.min(attr.max_qp_init_rd_atom, 255),
+    postedReads: Math.min(attr.max_qp_wr, quirks.holdsFewReads ? 128 : Infinity),
     responderDepth: Math.min(attr.max_qp_rd_atom, 255),
     completionQueues: attr.max_cq,
     completionDepth: attr.max_cqe,
@@ -129,13 +140,17 @@ export function queryDevice(context: number, info: DeviceInfo): DeviceAttributes
     addressHandles: attr.max_ah,
     multicastGroups: attr.max_mcast_grp,
   };
+  const immediate = info.transport !== "iwarp" || quirks.immediateOnIwarp === true;
   const capabilities: DeviceCapabilities = {
-    // Verbs has no flag for these two, so they go by what is known of the transport and the vendor.
-    immediate: info.transport !== "iwarp" || quirks.immediateOnIwarp === true,
+    // Verbs has no flag for these, so they go by what is known of the transport and the vendor.
+    immediate,
+    writeImmediate: immediate || quirks.writeImmediateOnIwarp === true,
+    fencedWrites: !quirks.ignoresWriteFence,
     unsignalled: !quirks.signalledOnly,
     writesPlacedAtCompletion: quirks.placesBeforeAcknowledging === true,
     readBehindWrite: !quirks.acknowledgementsCompleteReads,
     readTargetsAreWritable: quirks.readsLandAsWrites === true,
+
     atomics: attr.atomic_cap !== c.IBV_ATOMIC_NONE,
     windowsType1: (flags & c.IBV_DEVICE_MEM_WINDOW) !== 0,
     windowsType2: (flags & (c.IBV_DEVICE_MEM_WINDOW_TYPE_2A | c.IBV_DEVICE_MEM_WINDOW_TYPE_2B)) !== 0,
@@ -146,7 +161,7 @@ export function queryDevice(context: number, info: DeviceInfo): DeviceAttributes
     flags: extended.device_cap_flags_ex | BigInt(flags),
   };
   const hardware: DeviceHardware = {
-    vendorId: attr.vendor_id,
+    vendorId,
     partId: attr.vendor_part_id,
     firmware: attr.fw_ver,
     software: quirks.software === true,

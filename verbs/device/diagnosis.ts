@@ -76,3 +76,9 @@ export function explainOutOfMemory(): string {
     }. Raise it with "ulimit -l", or "--ulimit memlock=-1" for a container. ` +
       'Connections pin less with smaller "receives" or a shared receive pool, and sockets with smaller buffers';
 }
+
+/** @internal What a device of the transport `"other"` can do. */
+export function explainDatagramsOnly(name: string): string {
+  return `${name} is a card such as AWS EFA, with no RC and no connection manager. rdmakit can use only UD ` +
+    "datagrams there, through createQueuePair: connect, listen and all that is built on them do not work";
+}

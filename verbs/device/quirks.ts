@@ -41,6 +41,14 @@ export interface Quirks {
   hidesRefusals: boolean;
   /** It has immediate data although it speaks iWARP. */
   immediateOnIwarp: boolean;
+  /** Its writes have immediate data although it speaks iWARP, and its sends have none. */
+  writeImmediateOnIwarp: boolean;
+  /** It heeds the fence of a send only, so a fenced write can carry bytes from before the read. */
+  ignoresWriteFence: boolean;
+  /** From the moment that a queue pair fails or its peer begins to close, posts give `EINVAL` and no flush. */
+  refusesAfterFailure: boolean;
+  /** Posted reads wait in a queue of one page, whatever the send depth, and one more gives `EINVAL`. */
+  holdsFewReads: boolean;
   /** Every send must be signalled. */
   signalledOnly: boolean;
   /** Its reliable transport is not RC, so only UD is of use. */
@@ -94,6 +102,12 @@ const PROVIDERS: Record<number, (keyof Quirks)[]> = {
   0x02c9: ["copiesShortReceives"],
   // erdma
   0x1ded: ["immediateOnIwarp", "queryLacksState", "cannotResize"],
+  // irdma
+  0x8086: ["writeImmediateOnIwarp"],
+  // cxgb4
+  0x1425: ["writeImmediateOnIwarp", "ignoresWriteFence", "refusesAfterFailure", "cannotResize"],
+  // mana
+  0x1414: ["holdsFewReads", "cannotResize"],
 };
 
 /** @internal */

@@ -56,12 +56,12 @@ export class ProtectionDomain extends Resource {
   }
 
   /** Allocates zeroed, page-aligned memory and registers it. Closing the memory region frees it. */
-  allocate(length: number, options: Access & MemoryOptions = {}): MemoryRegion {
+  allocate(length: number, options: Access & MemoryOptions = {}): MemoryRegion<ArrayBuffer> {
     this.assertOpen();
     const settings = readOptions("allocate", { ...ACCESS, ...MEMORY }, options);
     const memory = new Memory(length, settings.hugePages);
     try {
-      return register(this, { ...toSource(memory), owned: true }, settings);
+      return register(this, { ...toSource(memory), owned: true }, settings) as MemoryRegion<ArrayBuffer>;
     } catch (error) {
       memory.close();
       throw error;
@@ -69,6 +69,12 @@ export class ProtectionDomain extends Resource {
   }
 
   /** Registers memory (`ibv_reg_mr`) and holds it until the memory region closes. An ArrayBuffer becomes untransferable. */
+  register(
+    source: Memory | ArrayBuffer | ArrayBufferView<ArrayBuffer>,
+    access?: Access,
+  ): MemoryRegion<ArrayBuffer>;
+  /** The same for memory that may be shared. */
+  register(source: Memory | ArrayBufferLike | ArrayBufferView, access?: Access): MemoryRegion;
   register(source: Memory | ArrayBufferLike | ArrayBufferView, access: Access = {}): MemoryRegion {
     return register(this, toSource(source), readOptions("register", ACCESS, access));
   }

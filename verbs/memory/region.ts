@@ -37,7 +37,7 @@ export interface Source {
  * console.log(JSON.stringify(region.remote)); // What a peer needs to read it.
  * ```
  */
-export class MemoryRegion extends Resource {
+export class MemoryRegion<TBuffer extends ArrayBufferLike = ArrayBufferLike> extends Resource {
   /** The protection domain that it belongs to. */
   readonly pd: ProtectionDomain;
   /** The address of its first byte. */
@@ -99,24 +99,26 @@ export class MemoryRegion extends Resource {
   }
 
   /** The buffer that holds the memory. If a view was registered, this is the whole buffer behind that view. */
-  get buffer(): ArrayBufferLike {
+  get buffer(): TBuffer {
     return this.bytes.buffer;
   }
 
   /** The memory itself. On Bun it throws above 4 GiB: use {@link MemoryRegion.view}. */
-  get bytes(): Uint8Array {
+  get bytes(): Uint8Array<TBuffer> {
     this.assertOpen();
     // A view is empty once its buffer has been transferred, and `view` says so.
-    return this.#bytes?.length ? this.#bytes : this.#bytes = this.view(0, this.length);
+    if (!this.#bytes?.length) this.#bytes = this.view(0, this.length);
+    return this.#bytes as Uint8Array<TBuffer>;
   }
 
   /** A part of the memory, without a copy. This works at any offset. */
-  view(offset: number, length: number): Uint8Array {
+  view(offset: number, length: number): Uint8Array<TBuffer> {
     this.assertUsable();
     checkSpan(offset, length, this.length, "the region");
     const { memory, bytes } = this.#source;
-    if (memory !== undefined) return memory.view(this.address - memory.handle + offset, length);
-    if (bytes !== undefined) return bytes.subarray(offset, offset + length);
+    const view = memory?.view(this.address - memory.handle + offset, length) ??
+      bytes?.subarray(offset, offset + length);
+    if (view !== undefined) return view as Uint8Array<TBuffer>;
     throw new TypeError("This region is foreign memory, which has no bytes in JavaScript");
   }
 

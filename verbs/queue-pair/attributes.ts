@@ -73,6 +73,8 @@ const MIGRATION_STATES = { migrated: c.IBV_MIG_MIGRATED, rearm: c.IBV_MIG_REARM,
 
 interface Codec<T> {
   mask: number;
+  /** The members of the C struct that the mask stands for. */
+  fields: (keyof RawAttributes)[];
   read(raw: RawAttributes): T;
   write(raw: RawAttributes, value: T, context: { device: Device; name: string; port: Port }): void;
 }
@@ -88,6 +90,7 @@ function integer(
 ): Codec<number> {
   return {
     mask,
+    fields: [field],
     read: (raw) => raw[field],
     write(raw, value, { device, name }) {
       raw[field] = typeof max === "number"
@@ -100,11 +103,13 @@ function integer(
 const CODECS: { [K in AttributeName]: Codec<QueuePairAttributes[K]> } = {
   state: {
     mask: c.IBV_QP_STATE,
+    fields: ["qp_state"],
     read: (raw) => nameOf(STATES, raw.qp_state) ?? "error",
     write: (raw, state) => raw.qp_state = checkChoice("state", state, STATES),
   },
   access: {
     mask: c.IBV_QP_ACCESS_FLAGS,
+    fields: ["qp_access_flags"],
     read: ({ qp_access_flags: bits }) => ({
       remoteRead: (bits & c.IBV_ACCESS_REMOTE_READ) !== 0,
       remoteWrite: (bits & c.IBV_ACCESS_REMOTE_WRITE) !== 0,
@@ -116,6 +121,7 @@ const CODECS: { [K in AttributeName]: Codec<QueuePairAttributes[K]> } = {
   pkeyIndex: integer(c.IBV_QP_PKEY_INDEX, "pkey_index", 0xffff),
   port: {
     mask: c.IBV_QP_PORT,
+    fields: ["port_num"],
     read: (raw) => raw.port_num,
     write: (raw, number, { device, port }) =>
       raw.port_num = number === port.number ? number : device.port(number).number,
@@ -123,12 +129,14 @@ const CODECS: { [K in AttributeName]: Codec<QueuePairAttributes[K]> } = {
   queueKey: integer(c.IBV_QP_QKEY, "qkey", 0xffff_ffff),
   path: {
     mask: c.IBV_QP_AV,
+    fields: ["ah_attr"],
     read: (raw) => toPath(raw.ah_attr),
     write: (raw, path, { device, port }) =>
       raw.ah_attr = toAddressAttributes(device, { ...path, port: path.port ?? port.number }, port),
   },
   mtu: {
     mask: c.IBV_QP_PATH_MTU,
+    fields: ["path_mtu"],
     read: (raw) => mtuToBytes(raw.path_mtu),
     write: (raw, mtu) => raw.path_mtu = mtuFromBytes(mtu),
   },
@@ -147,6 +155,7 @@ const CODECS: { [K in AttributeName]: Codec<QueuePairAttributes[K]> } = {
   ),
   alternatePath: {
     mask: c.IBV_QP_ALT_PATH,
+    fields: ["alt_ah_attr", "alt_port_num", "alt_timeout", "alt_pkey_index"],
     read: (raw) => ({
       ...toPath(raw.alt_ah_attr),
       ackTimeout: raw.alt_timeout,
@@ -161,11 +170,13 @@ const CODECS: { [K in AttributeName]: Codec<QueuePairAttributes[K]> } = {
   },
   migrationState: {
     mask: c.IBV_QP_PATH_MIG_STATE,
+    fields: ["path_mig_state"],
     read: (raw) => nameOf(MIGRATION_STATES, raw.path_mig_state) ?? "migrated",
     write: (raw, state) => raw.path_mig_state = checkChoice("migrationState", state, MIGRATION_STATES),
   },
   notifyDrained: {
     mask: c.IBV_QP_EN_SQD_ASYNC_NOTIFY,
+    fields: ["en_sqd_async_notify"],
     read: (raw) => raw.en_sqd_async_notify !== 0,
     write: (raw, notify) => raw.en_sqd_async_notify = notify ? 1 : 0,
   },
@@ -200,4 +211,14 @@ export const NARROW_QUERY_MASK: number = c.IBV_QP_STATE | c.IBV_QP_PKEY_INDEX | 
 export function decodeAttributes(raw: RawAttributes): QueuePairAttributes {
   const entries = Object.entries(CODECS).map(([name, codec]) => [name, codec.read(raw)]);
   return Object.fromEntries(entries) as QueuePairAttributes;
+}
+
+/** @internal The attributes that changes leave behind, each of which is a mask and its struct. */
+export function mergeChanges(changes: Iterable<[number, RawAttributes]>): RawAttributes {
+  const merged = new c.ibv_qp_attr();
+  for (const [mask, raw] of changes) {
+    const fields = Object.values(CODECS).flatMap((codec) => (codec.mask & mask) === 0 ? [] : codec.fields);
+    for (const field of fields) Object.assign(merged, { [field]: raw[field] });
+  }
+  return merged;
 }

@@ -1,5 +1,5 @@
 import * as c from "../../ffi/mod.ts";
-import { checkReleased, checkResult, errnoOf, systemError } from "../../ffi/runtime/errno.ts";
+import { checkReleased, checkResult, Errno, errnoOf, systemError } from "../../ffi/runtime/errno.ts";
 import { postReceive, postSend } from "../../ffi/verbs/data-path.ts";
 import { nameOf } from "../../util/check.ts";
 import type { CompletionQueue } from "../completion/completion-queue.ts";
@@ -25,6 +25,7 @@ import {
   type AttributeName,
   decodeAttributes,
   encodeAttributes,
+  mergeChanges,
   NARROW_QUERY_MASK,
   QUERY_MASK,
   type QueuePairAttributes,
@@ -112,6 +113,8 @@ export class QueuePair extends Resource {
   /** As it was last queried. On a card each query is a command to the firmware, which blocks the thread. */
   #port: Port;
   #queueKey = 0;
+  /** The latest change with each mask, oldest first. They answer for a provider that has no `ibv_query_qp`. */
+  readonly #changes = new Map<number, RawAttributes>();
 
   /** @internal */
   constructor(pd: ProtectionDomain, options: QueuePairOptions) {
@@ -166,7 +169,7 @@ export class QueuePair extends Resource {
     return this.#settings.scatter === "on";
   }
 
-  /** Its state, as the card has it now. Soft-iWARP does not tell of a failure: only completions do. */
+  /** Its state, as the card has it now. Soft-iWARP and MANA do not tell of a failure: only completions do. */
   get state(): QueuePairState {
     return nameOf(STATES, this.#query(c.IBV_QP_STATE).qp_state) ?? "error";
   }
@@ -292,6 +295,8 @@ export class QueuePair extends Resource {
     }
     if ((mask & c.IBV_QP_QKEY) !== 0) this.#queueKey = raw.qkey;
     if (state === "reset") invalidateAll();
+    this.#changes.delete(mask);
+    this.#changes.set(mask, raw);
     this.#lastState = state ?? this.#lastState;
   }
 
@@ -351,6 +356,7 @@ export class QueuePair extends Resource {
   #query(mask: number): RawAttributes {
     const raw = new c.ibv_qp_attr();
     const result = c.ibv_query_qp(this.handle, raw, mask, new c.ibv_qp_init_attr());
+    if (result !== 0 && errnoOf(result) === Errno.EOPNOTSUPP) return mergeChanges(this.#changes);
     checkResult(result, { operation: "ibv_query_qp", action: "query the queue pair" });
     if (!this.pd.device.quirks.queryLacksState) return raw;
     const { qp_access_flags, path_mtu, max_rd_atomic, max_dest_rd_atomic } = raw;

@@ -25,10 +25,10 @@ export interface ReceivePoolOptions extends ReceiveBuffers {
 export class ReceiveSlots {
   readonly count: number;
   readonly size: number;
-  readonly region: MemoryRegion | undefined;
+  readonly region: MemoryRegion<ArrayBuffer> | undefined;
   readonly #queue: QueuePair | SharedReceiveQueue;
   readonly #request: ReceiveRequest;
-  readonly #buffer: ArrayBufferLike;
+  readonly #buffer: ArrayBuffer;
 
   /** Posts them all. Buffers of size 0 take only empty messages and writes with immediate data. */
   constructor(queue: QueuePair | SharedReceiveQueue, { count, size }: Required<ReceiveBuffers>) {
@@ -53,7 +53,7 @@ export class ReceiveSlots {
     this.#queue.postReceive(request);
   }
 
-  view(slot: number, start: number, end: number): Uint8Array {
+  view(slot: number, start: number, end: number): Uint8Array<ArrayBuffer> {
     return new Uint8Array(this.#buffer, slot * this.size + start, end - start);
   }
 }

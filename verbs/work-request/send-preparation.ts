@@ -144,10 +144,14 @@ function chooseOpcode(qp: QueuePair, options: Options): number {
     }
   }
   if (isAtomic(options)) qp.pd.device.require("atomics", "an atomic operation", "ibv_post_send");
+  if (opcode === "write" && options.fence) {
+    qp.pd.device.require("fencedWrites", "a fence on a write", "ibv_post_send");
+  }
   if (immediate !== undefined) {
     if (invalidate !== undefined) throw new TypeError("A send takes immediate or invalidate, not both");
     if (qp.type === "raw") throw new TypeError("A raw packet has no immediate data");
-    qp.pd.device.require("immediate", "immediate data", "ibv_post_send");
+    const capability = opcode === "send" ? "immediate" : "writeImmediate";
+    qp.pd.device.require(capability, `immediate data on a ${opcode}`, "ibv_post_send");
     return opcode === "send" ? c.IBV_WR_SEND_WITH_IMM : c.IBV_WR_RDMA_WRITE_WITH_IMM;
   }
   if (invalidate === undefined && opcode !== "invalidate") return code;

@@ -79,7 +79,7 @@ export class WorkQueue {
     const full = `the ${name} queue is full with its ${this.depth} requests. A slot is free only once ` +
       `${this.kind === "send" ? "a signalled request at or after it" : "its completion"} has been polled`;
     const cause = code !== "ENOMEM"
-      ? errnoText(errnoOf(result))
+      ? errnoText(errnoOf(result)) + (code === "EINVAL" ? this.#likelyCause() : "")
       : result === 0
       ? `most likely ${full}`
       : full;
@@ -89,6 +89,15 @@ export class WorkQueue {
       operation: OPERATIONS[this.kind],
       posted,
     });
+  }
+
+  #likelyCause(): string {
+    const { quirks, limits } = this.owner.pd.device;
+    if (quirks.refusesAfterFailure) {
+      return ". Most likely the queue pair has failed or its connection is closing";
+    }
+    if (!quirks.holdsFewReads || this.kind !== "send") return "";
+    return `. This device takes only ${limits.postedReads} reads at a time: see device.limits.postedReads`;
   }
 
   #foreign(request: unknown, list: unknown): TypeError {
