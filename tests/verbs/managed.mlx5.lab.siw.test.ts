@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { createCmChannel } from "../../mod.ts";
-import { address } from "../support/environment.ts";
+import { createCmChannel, openDevice } from "../../mod.ts";
+import { address, deviceName } from "../support/environment.ts";
 import {
   assertBytes,
   openPair,
@@ -68,4 +68,12 @@ test("a send that is refused because it came too early never goes out", async ()
   using _ = await connect(pair);
   send(2);
   assert.equal((await succeed(b.cq))[0].length, 2);
+});
+
+test("one device holds more queues than Soft-iWARP's provider can map by itself", () => {
+  using device = openDevice(deviceName);
+  const pd = device.createProtectionDomain();
+  const make = () =>
+    pd.createQueuePair({ cq: device.createCompletionQueue({ depth: 2 }), sendDepth: 1, receiveDepth: 1 });
+  assert.equal(new Set(Array.from({ length: 60 }, () => make().qpNumber)).size, 60);
 });

@@ -71,6 +71,8 @@ export class Device extends Resource implements DeviceInfo {
   readonly #portCount: number;
   /** From each port's first query, since on a card every query is a command to the firmware. */
   readonly #gidTables = new Map<number, GidTable>();
+  /** A completion queue that is never used, or 0. See the quirk `refusesOneOffset`. */
+  #filler = 0;
 
   /** @internal */
   constructor(name: string) {
@@ -159,6 +161,8 @@ export class Device extends Resource implements DeviceInfo {
 
   /** Makes a completion queue with a channel of its own (`ibv_create_cq`). */
   createCompletionQueue(options: CompletionQueueOptions = {}): CompletionQueue {
+    // The kernel maps a queue at the lowest free offset, so a first one of 1 MiB keeps all others off the bad one.
+    if (this.quirks.refusesOneOffset) this.#filler ||= c.ibv_create_cq(this.handle, 32768, null, 0, 0);
     return new CompletionQueue(this, options);
   }
 
@@ -189,6 +193,7 @@ export class Device extends Resource implements DeviceInfo {
   protected release(handle: number): void {
     this.asyncEvents.close();
     open.delete(this);
+    if (this.#filler !== 0) c.ibv_destroy_cq(this.#filler);
     c.ibv_close_device(handle);
   }
 

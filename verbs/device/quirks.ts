@@ -53,6 +53,8 @@ export interface Quirks {
   signalledOnly: boolean;
   /** Its reliable transport is not RC, so only UD is of use. */
   datagramsOnly: boolean;
+  /** It takes the offset 0x90000 for an invalid key, so the queue that the kernel would map there always fails. */
+  refusesOneOffset: boolean;
   /** A completion queue keeps the depth that it was made with. */
   cannotResize: boolean;
   /** Some of its devices refuse a completion queue with a channel. */
@@ -95,6 +97,7 @@ const PROVIDERS: Record<number, (keyof Quirks)[]> = {
     "emptyReadsBreak",
     "connectBlocksDestroy",
     "cannotResize",
+    "refusesOneOffset",
   ],
   // efa
   0x1d0f: ["signalledOnly", "datagramsOnly", "mayLackEvents", "narrowQuery", "cannotResize"],
