@@ -36,9 +36,12 @@ function verdict({ ok, device, findings }: HostDiagnosis, gidIndex: number | und
   if (!ok) return `RDMA does not work ${device === undefined ? "here" : `on ${device}`}.`;
   const count = findings.filter(({ severity }) => severity === "warning").length;
   const warnings = count === 0 ? "" : `, with ${count} warning${count === 1 ? "" : "s"}`;
-  return findings.some(({ id }) => id === "transfer")
-    ? `RDMA works on ${device}${warnings}.`
-    : `RDMA looks ready on ${device}${warnings}, but no transfer has proved it.`;
+  const has = (wanted: Finding["id"]): boolean =>
+    findings.some(({ id, devices }) => id === wanted && devices.some((name) => name === device));
+  if (!has("transfer")) return `RDMA looks ready on ${device}${warnings}, but no transfer has proved it.`;
+  return has("datagrams-only")
+    ? `Only UD datagrams work on ${device}${warnings}. Connections, sockets, calls and transfers do not.`
+    : `RDMA works on ${device}${warnings}.`;
 }
 
 async function run({ device, ibPort, gidIndex, timeout, json, report }: Options): Promise<void> {

@@ -62,6 +62,7 @@ test("the doctor says that EFA has only datagrams, and advises no module that wo
   const { message } = expectFinding(diagnosis, "datagrams-only", { severity: "warning" });
   assert.match(message, /efa_0 .*EFA.*only UD datagrams.*connect, listen/);
   assert.deepEqual(diagnosis.findings.filter(({ id }) => /cm|connection-manager/.test(id)), []);
+  assert.match((await runCli(["doctor"], { env })).stdout, /\nOnly UD datagrams work on efa_0/);
 });
 
 test("on a host with only EFA, the connection manager's errors say why it finds no device", () => {
