@@ -16,6 +16,8 @@ import {
   type Shape,
   where,
 } from "../../util/options.ts";
+import { RemoteRegion } from "../../verbs/memory/remote-region.ts";
+import { checkEndpoint } from "../../verbs/queue-pair/endpoint.ts";
 
 export const PROTOCOL = "rdmakit fabric";
 
@@ -35,7 +37,6 @@ const ip = where<string>(
   (value) => typeof value === "string" && value.length <= 45 && !!parseIp(value),
 );
 const mtu = oneOf<number>(256, 512, 1024, 2048, 4096);
-const uint24 = integer(0, 0xff_ffff);
 const datagrams = integer(0, LIMITS.count);
 const sentence = text(600);
 
@@ -53,26 +54,9 @@ const counter = record({
   saturated: boolean,
 });
 const address = record({
-  region: record({
-    version: oneOf(1),
-    address: matching(/^0x[0-9a-f]{1,16}$/),
-    rkey: integer(0, 0xffff_ffff),
-    length: integer(0, 2 ** 30),
-  }),
+  region: (value) => RemoteRegion.fromJSON(value).toJSON(),
   queuePairs: optional(
-    record({
-      reliable: record({
-        version: oneOf(1),
-        lid: integer(0, 0xffff),
-        gid: ip,
-        qpNumber: uint24,
-        psn: uint24,
-        mtu,
-        readDepth: integer(0, 255),
-      }),
-      datagram: uint24,
-      queueKey: integer(0, 0x7fff_ffff),
-    }),
+    record({ reliable: checkEndpoint, datagram: integer(0, 0xff_ffff), queueKey: integer(0, 0x7fff_ffff) }),
     null,
   ),
   listener: optional(record({ hostname: ip, port: integer(1, 0xffff) }), null),
