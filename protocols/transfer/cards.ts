@@ -1,29 +1,50 @@
-// Memory that is registered with several cards.
+// The cards that rails may use, and the protection domains on them.
 import { describe } from "../../util/check.ts";
 import { RdmaError } from "../../util/error.ts";
-import { boolean, optional } from "../../util/options.ts";
+import { boolean, type Check, list, optional, text } from "../../util/options.ts";
 import {
-  type Access,
-  type Dmabuf,
-  Memory,
-  type MemoryRegion,
+  type HostAddress,
+  hostAddresses,
+  listDevices,
   openDevice,
   type ProtectionDomain,
 } from "../../verbs/mod.ts";
+import { transferError } from "./format.ts";
 
-/** Memory that other native code owns and keeps valid, such as a GPU's. */
-export interface ForeignMemory {
-  /** The address of its first byte. */
-  address: number;
-  /** Its length in bytes. */
-  length: number;
+/** Listing the addresses opens every card, which a crowd of peers or clients should not each cause. */
+const ADDRESSES_LAST_MS = 1000;
+let addresses: HostAddress[] = [];
+let listedAt = -Infinity;
+
+/** @internal */
+export function recentAddresses(): HostAddress[] {
+  if (performance.now() - listedAt > ADDRESSES_LAST_MS || addresses.length === 0) {
+    addresses = hostAddresses();
+    listedAt = performance.now();
+  }
+  return addresses;
 }
 
-/** What can be published or registered. The processor never touches the last two kinds. */
-export type MemorySource = Memory | ArrayBufferLike | ArrayBufferView | Dmabuf | ForeignMemory;
+/** @internal The check of the option. A misspelt name would cost a rail without a word. */
+export const devices: Check<string[] | undefined> = optional((value, option) => {
+  const names = list(text())(value, option);
+  if (names.length === 0) throw new RangeError(`${option} must name at least one card`);
+  const known = listDevices().map(({ name }) => name);
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown === undefined) return names;
+  throw transferError(
+    "ENODEV",
+    `There is no card ${describe(unknown)}. This host has ${known.join(", ") || "none"}`,
+  );
+});
 
 /** @internal The options that publishing and registering have in common. */
-export const MEMORY = { onDemand: optional(boolean), relaxedOrdering: optional(boolean) };
+export const PLACEMENT = { devices, onDemand: optional(boolean), relaxedOrdering: optional(boolean) };
+
+/** @internal */
+export function leftOut(device: string, by: string): RdmaError {
+  return transferError("EXDEV", `${device} is left out by ${by}`);
+}
 
 /** @internal One protection domain on each card, opened at its first use. */
 export class Cards {
@@ -68,62 +89,40 @@ export class Cards {
   }
 }
 
-function register(pd: ProtectionDomain, source: MemorySource, access: Access): MemoryRegion {
-  if (typeof source !== "object" || source === null) {
-    const kinds = "a Memory, a buffer, a view, { fd, length } or { address, length }";
-    throw new TypeError(`memory must be ${kinds}, not ${describe(source)}`);
+/** The domains that a thread's peers have in common, so that memory is pinned once. Nothing in them has remote access. */
+const common = new Cards();
+let peers = 0;
+
+/** @internal The domains of one peer. Where memory must be writable to take a read, no two servers may share one. */
+export class PeerCards {
+  /** By the common domain of the same card. */
+  readonly #domains = new Map<ProtectionDomain, ProtectionDomain>();
+
+  constructor() {
+    peers++;
   }
-  if (source instanceof Memory) return pd.register(source, access);
-  if ("fd" in source) return pd.registerDmabuf(source, access);
-  if ("address" in source) return pd.registerAddress(source.address, source.length, access);
-  return pd.register(source, access);
-}
 
-/** @internal The regions of one piece of memory: on the cards that are known now, and on later ones when asked. */
-export class Registration {
-  readonly length: number;
-  readonly #source: MemorySource;
-  readonly #access: Access;
-  readonly #regions = new Map<ProtectionDomain, MemoryRegion>();
+  get domains(): ProtectionDomain[] {
+    return [...this.#domains.values()].filter(({ isOpen }) => isOpen);
+  }
 
-  constructor(source: MemorySource, domains: ProtectionDomain[], access: Access) {
-    if (domains.length === 0) {
-      throw new RdmaError('Cannot register memory: no card has an address. Run "rdmakit doctor"', {
-        code: "ENODEV",
-        operation: "ibv_reg_mr",
-      });
+  get unshared(): ProtectionDomain[] {
+    return [...this.#domains.values()].filter((pd) => !this.#domains.has(pd));
+  }
+
+  domain(name: string): ProtectionDomain {
+    const pd = common.domain(name);
+    if (!this.#domains.has(pd)) {
+      this.#domains.set(
+        pd,
+        pd.device.capabilities.readTargetsAreWritable ? pd.device.createProtectionDomain() : pd,
+      );
     }
-    this.#source = source;
-    this.#access = access;
-    try {
-      this.length = domains.map((pd) => this.on(pd))[0].length;
-    } catch (error) {
-      this.close();
-      throw error;
-    }
-  }
-
-  /** Its remote keys, each with its card's name. */
-  get keys(): string[] {
-    return [...this.#regions].map(([pd, region]) => `${pd.device.name} ${region.rkey}`);
-  }
-
-  /** A region that is open, if there is one. */
-  get any(): MemoryRegion | undefined {
-    return this.#regions.values().find((region) => region.isOpen);
-  }
-
-  /** It throws a TypeError if the memory has been closed. */
-  on(pd: ProtectionDomain): MemoryRegion {
-    const known = this.#regions.get(pd);
-    if (known?.isOpen) return known;
-    const region = register(pd, this.#source, this.#access);
-    this.#regions.set(pd, region);
-    return region;
+    return this.#domains.get(pd) as ProtectionDomain;
   }
 
   close(): void {
-    for (const region of this.#regions.values()) region.close();
-    this.#regions.clear();
+    for (const pd of this.unshared) pd.close();
+    if (--peers === 0) common.close();
   }
 }

@@ -3,9 +3,9 @@ import type { IpAddress } from "../../cm/mod.ts";
 import { describe } from "../../util/check.ts";
 import { RdmaError } from "../../util/error.ts";
 import { Inbox } from "../../util/inbox.ts";
-import type { Registration } from "./cards.ts";
 import { type Answer, type Fields, READ_ONLY, type Refusal, STALE, transferError } from "./format.ts";
 import { type KeyHolder, Publication } from "./publication.ts";
+import type { Registration } from "./registration.ts";
 
 /** What a client sent behind a write. */
 export interface Notice {

@@ -2,8 +2,8 @@
 import { StallTimer } from "../../util/stall.ts";
 import type { MemoryRegion, QueuePair, RemoteRegion, SendList, SendRequest } from "../../verbs/mod.ts";
 import type { BlockList, Span } from "./blocks.ts";
-import type { Registration } from "./cards.ts";
 import { transferError } from "./format.ts";
+import type { Registration } from "./registration.ts";
 
 export const SEND_DEPTH = 256;
 /** With the read behind it, a batch takes a quarter of the send queue. */
@@ -83,6 +83,12 @@ export class DataQueue<W extends Work> {
       (this.#readBehindWrite || opcode === "write" || this.#writes === 0);
   }
 
+  /** Why this card does not take a call's local memory, if it does not. */
+  refusalOf({ local }: W): Error | undefined {
+    const region = local.on(this.#qp.pd);
+    return region instanceof Error ? region : undefined;
+  }
+
   /** Whether the card has slices of such a call. */
   holds(matches: (work: W) => boolean): boolean {
     return this.#posted.some(({ work }) => matches(work));
@@ -90,7 +96,7 @@ export class DataQueue<W extends Work> {
 
   /** Takes a batch from the front of `span`. {@link DataQueue.post} must follow. */
   fill(work: W, span: Span, remote: RemoteRegion): void {
-    const list = this.#listFor(work.opcode, work.local.on(this.#qp.pd), remote);
+    const list = this.#listFor(work.opcode, work.local.on(this.#qp.pd) as MemoryRegion, remote);
     const { index, skip, bytes } = span;
     const limits = { slices: BATCH_SLICES, bytes: Math.max(MIN_BATCH, this.#window >> 2) };
     const slices = work.blocks.cut(span, list, limits);

@@ -19,6 +19,7 @@ export const MAX_MESSAGE = 4608;
 /** The requests that a client may have unanswered on one rail. As many again may be with the server's program. */
 export const MAX_REQUESTS = 4;
 export const MAX_ADDRESSES = 32;
+export const MAX_PORT_NAME = 32;
 /** The publications in one recall or release. */
 export const MAX_IDS = 100;
 
@@ -34,10 +35,10 @@ export interface Greeting {
   challenge: Uint8Array;
 }
 
-/** An address of the server. Those with the same `link` are on one port of one card. */
+/** An address of the server. `port` names its card and the port there, as in "mlx5_1/1". */
 export interface ServerAddress {
   hostname: string;
-  link: number;
+  port: string;
 }
 
 type Empty = Record<never, never>;
@@ -69,7 +70,10 @@ const id = is.matching(/^[0-9a-f]{32}$/);
 const ids = is.list(id, MAX_IDS);
 const count = is.integer(0);
 const hostname = is.where<string>("an IP address", (value) => typeof value === "string" && !!parseIp(value));
-const addresses = is.list<ServerAddress>(is.record({ hostname, link: count }), MAX_ADDRESSES);
+const addresses = is.list<ServerAddress>(
+  is.record({ hostname, port: is.text(1, MAX_PORT_NAME) }),
+  MAX_ADDRESSES,
+);
 
 const EXCHANGES: { [T in RequestType]: [is.ShapeOf<Fields<T>>, is.ShapeOf<Answer<T>>] } = {
   hello: [{}, { server: id, addresses }],

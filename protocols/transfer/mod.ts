@@ -5,25 +5,25 @@
  * `blocks.ts` into batches for the rails that have room and one of the `keys.ts`. `rails.ts` dials what `routes.ts`
  * plans, and dials again. `server.ts` admits rails, and answers them from `catalog.ts`, which has each `publication.ts`.
  * The ends of a rail are `rail-connection.ts`, with `control.ts` and `data-queue.ts`, and `server-rail.ts`. Only they,
- * the listener and `cards.ts` touch a card. `format.ts` is the wire.
+ * the listener, `cards.ts` and `registration.ts` touch a card. `local-memory.ts` shares a registration among peers, and
+ * `format.ts` is the wire.
  *
  * @module
  */
 
 export type { Block } from "./blocks.ts";
-export type { ForeignMemory, MemorySource } from "./cards.ts";
 export type { Notice } from "./catalog.ts";
+export { LocalMemory, type RegisterOptions } from "./local-memory.ts";
 export {
   connectTransfer,
   type ConnectTransferOptions,
-  LocalMemory,
   type ReadOptions,
-  type RegisterOptions,
   RemoteMemory,
   TransferPeer,
   type WriteOptions,
 } from "./peer.ts";
 export { Publication, type PublishOptions } from "./publication.ts";
 export type { Rail } from "./rails.ts";
+export type { ForeignMemory, MemorySource, PlacementOptions } from "./registration.ts";
 export type { Route } from "./routes.ts";
 export { listenTransfer, type ListenTransferOptions, TransferServer } from "./server.ts";

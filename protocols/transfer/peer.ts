@@ -4,14 +4,15 @@ import { checkInstance, checkSignal } from "../../util/check.ts";
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
 import { MAX_DELAY } from "../../util/deadline.ts";
 import * as is from "../../util/options.ts";
-import type { Access } from "../../verbs/mod.ts";
 import { keepAlive, TARGET, type Target } from "../kit/options.ts";
 import { secret } from "../kit/secret.ts";
 import { type Block, BlockList } from "./blocks.ts";
-import { MEMORY, type MemorySource, Registration } from "./cards.ts";
+import { devices, PLACEMENT } from "./cards.ts";
 import { checkBody, checkName, READ_ONLY, refusalError, STALE, transferError } from "./format.ts";
 import type { OpenName } from "./keys.ts";
+import { LocalMemory, type RegisterOptions } from "./local-memory.ts";
 import { type Rail, Rails } from "./rails.ts";
+import type { MemorySource } from "./registration.ts";
 import type { Route } from "./routes.ts";
 import type { Order } from "./scheduler.ts";
 import { TransferSession } from "./session.ts";
@@ -22,6 +23,10 @@ export interface ConnectTransferOptions extends Target {
   secret?: string;
   /** The InfiniBand service level, from 0 to 15, in place of the one that the route has. */
   serviceLevel?: number;
+  /** Only these cards carry rails. */
+  devices?: readonly string[];
+  /** Hears of each rail that goes down or comes up once the peer is connected, whether or not a call waits. */
+  onRail?: (rail: Rail) => void;
   /** The rails to open beside the first, in place of those that it would find. An empty list keeps to one. */
   rails?: readonly Route[];
   /** A rail has failed when nothing that it carries completes for this many milliseconds. The default is 5,000. */
@@ -29,9 +34,6 @@ export interface ConnectTransferOptions extends Target {
   /** Probes a rail after this many idle milliseconds. The default is `railTimeout`. */
   keepAlive?: boolean | number;
 }
-
-/** Options of {@link TransferPeer.register}. */
-export type RegisterOptions = Pick<Access, "localWrite" | "onDemand" | "relaxedOrdering">;
 
 /** Options of {@link RemoteMemory.read}. */
 export interface ReadOptions extends WaitOptions {
@@ -50,68 +52,16 @@ const OPTIONS = {
   ...TARGET,
   secret,
   serviceLevel: is.optional(is.integer(0, 15)),
+  devices,
+  onRail: is.optional(is.callback<ConnectTransferOptions["onRail"]>()),
   rails: is.optional(is.list((route) => is.readOptions("rails", ROUTE, route))),
   railTimeout: is.optional(is.integer(1, MAX_DELAY), 5000),
   keepAlive: is.optional(keepAlive),
 } satisfies is.ShapeOf<ConnectTransferOptions>;
-const REGISTER = { ...MEMORY, localWrite: is.optional(is.boolean, true) } satisfies is.ShapeOf<
+const REGISTER = { ...PLACEMENT, localWrite: is.optional(is.boolean, true) } satisfies is.ShapeOf<
   RegisterOptions
 >;
 const progressListener = is.optional(is.callback<ReadOptions["onProgress"]>());
-
-/** Memory of this process that every rail can use. */
-export class LocalMemory implements Disposable {
-  /** Its length in bytes. */
-  readonly length: number;
-  readonly #session: TransferSession;
-  readonly #registration: Registration;
-  #closed = false;
-
-  /** @internal */
-  constructor(session: TransferSession, registration: Registration) {
-    this.length = registration.length;
-    this.#session = session;
-    this.#registration = registration;
-  }
-
-  /** Whether it can still be used: neither it, its peer nor the memory behind it has been closed. */
-  get isOpen(): boolean {
-    return !this.#closed && this.#registration.any !== undefined;
-  }
-
-  /** The memory itself, if it has bytes in JavaScript. On Bun it throws above 4 GiB: use {@link LocalMemory.view}. */
-  get bytes(): Uint8Array {
-    return this.view(0, this.length);
-  }
-
-  /** A part of the memory, without a copy. */
-  view(offset: number, length: number): Uint8Array {
-    const region = this.#registration.any;
-    if (region === undefined) throw new TypeError("This local memory is closed");
-    return region.view(offset, length);
-  }
-
-  /** @internal */
-  registrationIn(session: TransferSession): Registration {
-    if (session !== this.#session) throw new TypeError("local was registered with another peer");
-    if (this.#closed) throw new TypeError("This local memory is closed");
-    return this.#registration;
-  }
-
-  /** Takes it from the cards, and leaves it allocated. Calls that use it reject with `ECANCELED`. */
-  close(): void {
-    if (this.#closed) return;
-    this.#closed = true;
-    const reason = transferError("ECANCELED", "The local memory was closed during the call");
-    this.#session.scheduler.cancel(reason, this.#registration);
-    this.#registration.close();
-  }
-
-  /** The same as {@link LocalMemory.close}, for `using`. */
-  [Symbol.dispose](): void {
-    this.close();
-  }
-}
 
 /**
  * Memory that a server has published. Calls that are in flight together have no order, and nor do the blocks of one.
@@ -174,7 +124,7 @@ export class RemoteMemory implements Disposable {
     const { signal } = options;
     session.assertOpen();
     if (this.#closed) throw new TypeError("This remote memory is closed");
-    const local = checkInstance<LocalMemory>("local", memory, LocalMemory).registrationIn(session);
+    const local = checkInstance<LocalMemory>("local", memory, LocalMemory).registrationFor(session);
     const onProgress = progressListener(options.onProgress, "onProgress");
     if (opcode === "read" && options.notice !== undefined) throw new TypeError("Only a write takes a notice");
     const notice = options.notice === undefined ? undefined : checkBody("notice", options.notice);
@@ -183,7 +133,7 @@ export class RemoteMemory implements Disposable {
     if (remote.stale) throw refusalError(this.name, STALE);
     checkSignal(signal);
     await session.run(
-      { opcode, blocks, local, remote, signal, onProgress },
+      { opcode, blocks, local, owner: memory, remote, signal, onProgress },
       notice,
     );
   }
@@ -199,7 +149,7 @@ export class TransferPeer extends Closable {
     this.#session = session;
   }
 
-  /** The rails as they are now, the one that was dialled first. */
+  /** The rails as they are now, the dialled one first, and then each card that is not used. */
   get rails(): Rail[] {
     return this.#session.rails.reports;
   }
@@ -209,13 +159,11 @@ export class TransferPeer extends Closable {
     return this.#session.isOpen;
   }
 
-  /** Registers memory with the card of every rail. It stays registered until it or the peer closes. */
+  /** Registers memory with the card of every rail. Every other peer of this thread can use the result too. */
   register(memory: MemorySource, options?: RegisterOptions): LocalMemory {
     const access = is.readOptions("register", REGISTER, options);
     this.#session.assertOpen();
-    const { domains } = this.#session.rails.cards;
-    const registration = new Registration(memory, domains, { ...access, readTarget: access.localWrite });
-    return new LocalMemory(this.#session, registration);
+    return new LocalMemory(this.#session, memory, access);
   }
 
   /** Looks a name up. It rejects with `ENOENT` if the server has published nothing under it. */
@@ -242,7 +190,7 @@ export class TransferPeer extends Closable {
     });
   }
 
-  /** Closes every rail and takes all memory from the cards. Pending calls reject with `ECANCELED`. */
+  /** Closes every rail and unpins the memory that no other peer uses. Pending calls reject with `ECANCELED`. */
   close(): void {
     this.#session.close(transferError("ECANCELED", "The peer was closed during the call"));
   }
@@ -264,9 +212,9 @@ export class TransferPeer extends Closable {
  * ```
  */
 export async function connectTransfer(options: ConnectTransferOptions): Promise<TransferPeer> {
-  const { rails: routes, railTimeout, ...target } = is.readOptions("connectTransfer", OPTIONS, options);
+  const { railTimeout, ...target } = is.readOptions("connectTransfer", OPTIONS, options);
   const rails = new Rails({ ...target, keepAlive: target.keepAlive ?? railTimeout });
   const session = new TransferSession(rails, railTimeout);
-  await rails.start(routes);
+  await rails.start();
   return new TransferPeer(session);
 }

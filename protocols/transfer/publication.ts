@@ -1,11 +1,12 @@
 // Memory under a name, and the rails that hold a key to it.
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
-import type { Access, ProtectionDomain, RemoteRegion } from "../../verbs/mod.ts";
-import type { Registration } from "./cards.ts";
+import { toFailure } from "../../util/error.ts";
+import type { ProtectionDomain, RemoteRegion } from "../../verbs/mod.ts";
 import { newId } from "./format.ts";
+import type { PlacementOptions, Registration } from "./registration.ts";
 
 /** Options of `server.publish`. */
-export interface PublishOptions extends Pick<Access, "onDemand" | "relaxedOrdering"> {
+export interface PublishOptions extends PlacementOptions {
   /** Lets clients write to it and send notices. By default they may only read. */
   write?: boolean;
 }
@@ -79,7 +80,7 @@ export class Publication extends Closable {
     this.#returned ??= Promise.withResolvers();
     for (const holder of this.#holders) holder.close();
     this.#onClose();
-    this.registration.close();
+    this.registration.unpin();
   }
 
   /** @internal Undefined if no rail holds a key. */
@@ -91,11 +92,13 @@ export class Publication extends Closable {
 
   /** @internal A call that is under way may need another key during a withdrawal. */
   lend(holder: KeyHolder): RemoteRegion {
-    const { remote } = this.registration.on(holder.pd);
+    this.registration.forgetRefusals();
+    const region = this.registration.on(holder.pd);
+    if (region instanceof Error) throw toFailure(region);
     this.#holders.add(holder);
     holder.held.add(this);
     if (!this.isOpen) holder.recall(this.id);
-    return remote;
+    return region.remote;
   }
 
   /** @internal */

@@ -1,6 +1,6 @@
 // One life of a rail: its control connection and its data connection.
 import type { IpAddress } from "../../cm/mod.ts";
-import { connect, type Connection, type ConnectOptions } from "../../connection/mod.ts";
+import { connect, type ConnectOptions } from "../../connection/mod.ts";
 import { unlessAborted } from "../../util/abort.ts";
 import { withDeadline } from "../../util/deadline.ts";
 import { peerGone, RdmaError } from "../../util/error.ts";
@@ -8,7 +8,7 @@ import type { Target } from "../kit/options.ts";
 import { CHALLENGE_SIZE, Proof } from "../kit/secret.ts";
 import type { Cards } from "./cards.ts";
 import { Control, CONTROL_QUEUES } from "./control.ts";
-import { SEND_DEPTH } from "./data-queue.ts";
+import { DataQueue, type DataQueueListener, SEND_DEPTH, type Work } from "./data-queue.ts";
 import * as format from "./format.ts";
 
 /** @internal */
@@ -21,11 +21,12 @@ export type DialOptions = Target & Pick<ConnectOptions, "serviceLevel"> & {
 export interface RailConnection {
   readonly id: string;
   readonly control: Control;
-  readonly data: Connection;
   readonly hello: format.Answer<"hello">;
   readonly device: string;
   readonly localAddr: IpAddress;
   readonly remoteAddr: IpAddress;
+  /** Call it once. */
+  openQueue<W extends Work>(timeout: number, listener: DataQueueListener<W>): DataQueue<W>;
   close(): void;
 }
 
@@ -64,6 +65,7 @@ async function open(
   if (hello === null) throw connection.closeInfo?.error ?? peerGone();
   if ("code" in hello) throw serverRefuses(hello);
 
+  signal?.throwIfAborted();
   const device = connection.pd.device.name;
   const data = opened.use(
     await connect({
@@ -80,7 +82,8 @@ async function open(
   signal?.throwIfAborted();
   const both = opened.move();
   const { localAddr, remoteAddr } = data as { localAddr: IpAddress; remoteAddr: IpAddress };
-  return { id, control, data, hello, device, localAddr, remoteAddr, close: () => both.dispose() };
+  const openQueue: RailConnection["openQueue"] = (...options) => new DataQueue(data.detach(), ...options);
+  return { id, control, hello, device, localAddr, remoteAddr, openQueue, close: () => both.dispose() };
 }
 
 /** @internal */

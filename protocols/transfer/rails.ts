@@ -2,36 +2,43 @@
 import type { IpAddress } from "../../cm/mod.ts";
 import { onAbort, unlessAborted } from "../../util/abort.ts";
 import { peerGone, type RdmaError, toFailure } from "../../util/error.ts";
-import { findAddress, hostAddresses } from "../../verbs/mod.ts";
-import { Cards } from "./cards.ts";
+import { findAddress, listDevices, type ProtectionDomain } from "../../verbs/mod.ts";
+import { leftOut, PeerCards, recentAddresses } from "./cards.ts";
 import { type Answer, type Fields, type Refusal, type RequestType, transferError } from "./format.ts";
 import { type DialOptions, dialRail, type RailConnection } from "./rail-connection.ts";
 import { planRoutes, type Route } from "./routes.ts";
 
-/** One way to the server, through one of this host's cards. */
+/** One way to the server through one of this host's cards, or a card that has none. */
 export interface Rail {
   /** The local card, such as `"mlx5_1"`. */
   device: string;
   /** This end's address. Its port is 0 until the rail has been up. */
   localAddr: IpAddress;
-  /** The server's address. */
+  /** The server's address. For a card that is not used, both hostnames are empty. */
   remoteAddr: IpAddress;
-  /** Whether it is connected. One that is not is tried again in the background. */
+  /** Whether it is connected. One that is not is tried again in the background, if it has addresses. */
   up: boolean;
   /** The bytes that it has moved, in both directions. */
   bytes: number;
-  /** Why it is down. */
+  /** Why it is down, or why the card is not used. */
   error?: RdmaError;
 }
 
-/** @internal A rail through all of its lives. */
-export interface RailState {
-  readonly report: Omit<Rail, "up">;
+/** @internal */
+export interface RailsOptions extends DialOptions {
+  rails?: readonly Route[];
+  devices?: readonly string[];
+  onRail?: (rail: Rail) => void;
+}
+
+/** A rail through all of its lives. */
+interface RailState {
+  readonly report: Rail;
   readonly routes: Partial<DialOptions>[];
-  /** It is dropped unless its first attempt succeeds. */
+  /** The route that the user gave, or else the first that worked. Another server at its end is this one restarted. */
+  proven: Partial<DialOptions> | undefined;
+  /** Nothing says that it can work, so no call waits for it. */
   guessed: boolean;
-  /** It has led to the server before, so another server at its end is that one restarted. */
-  proven: boolean;
   connection?: RailConnection;
   attempt?: Promise<void>;
   retry?: ReturnType<typeof setTimeout>;
@@ -40,7 +47,7 @@ export interface RailState {
 
 /** @internal */
 export interface RailListener {
-  onUp(connection: RailConnection, report: RailState["report"]): void;
+  onUp(connection: RailConnection, report: Rail): void;
   /** Its queue pairs are destroyed. */
   onDown(connection: RailConnection, error: RdmaError): void;
 }
@@ -54,26 +61,57 @@ function ipAddress(hostname: string, port: number): IpAddress {
   return { family: hostname.includes(":") ? "ipv6" : "ipv4", hostname, port };
 }
 
+function blankReport(
+  device: string,
+  { hostname = "", localAddress = "", port = 0 }: Partial<DialOptions>,
+): Rail {
+  return {
+    device,
+    localAddr: ipAddress(localAddress, 0),
+    remoteAddr: ipAddress(hostname, port),
+    up: false,
+    bytes: 0,
+  };
+}
+
+function within(milliseconds: number, work: Promise<unknown>[]): Promise<unknown> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, milliseconds);
+    Promise.all(work).then(resolve).then(() => clearTimeout(timer));
+  });
+}
+
 /** @internal */
 export class Rails {
-  readonly cards: Cards = new Cards();
-  /** The connections that are up. The one that last moved data is the likeliest to carry a request. */
+  readonly cards: PeerCards = new PeerCards();
   connections: RailConnection[] = [];
+  /** The one that last moved data is the likeliest to carry a request. */
   liveliest: RailConnection | undefined;
   declare listener: RailListener;
-  readonly #options: DialOptions;
+  readonly #options: RailsOptions;
+  readonly #dialled: Partial<DialOptions>;
   readonly #closing = new AbortController();
-  #rails: RailState[] = [];
+  readonly #rails: RailState[] = [];
+  /** Each card, with the reason that holds if it has no rail. */
+  #unused: Rail[] = [];
+  #onRail: RailsOptions["onRail"];
   #server: string | undefined;
   #reviving: Promise<void> | undefined;
 
-  constructor(options: DialOptions) {
+  constructor(options: RailsOptions) {
+    const { hostname, family, localAddress, device } = options;
     this.#options = options;
+    this.#dialled = { hostname, family, localAddress, device };
   }
 
   get reports(): Rail[] {
-    return this.#rails.filter(({ guessed }) => !guessed)
-      .map(({ report, connection }) => ({ ...report, up: connection !== undefined }));
+    const unused = this.#unused.filter(({ device }) => !this.#hasRailOn(device));
+    return [...this.#rails.map(({ report }) => report), ...unused].map((report) => ({ ...report }));
+  }
+
+  /** The domains in which rails have been up. */
+  get domains(): ProtectionDomain[] {
+    return this.cards.domains.filter(({ device }) => this.#hasRailOn(device.name));
   }
 
   /** How many rails may fail under one call, with nothing gained in between, before the call does. */
@@ -81,30 +119,40 @@ export class Rails {
     return 2 * this.#rails.length + 4;
   }
 
-  /** Dials the first rail, and then `given` or else those that it finds. */
-  async start(given: readonly Route[] | undefined): Promise<void> {
-    const { hostname, family, localAddress, device, signal } = this.#options;
-    const first = this.#add([{ hostname, family, localAddress, device }], { proven: true });
+  /** Dials the first rail, and then those that were given or else those that it finds. */
+  async start(): Promise<void> {
+    const { rails: given, signal, onRail } = this.#options;
     const unlisten = onAbort(signal, (reason) => this.close(reason));
-    let timer: ReturnType<typeof setTimeout> | undefined;
     try {
-      const connection = await this.#open(first.routes[0]);
-      this.#adopt(first, connection);
+      const began = performance.now();
+      const first = this.#add([this.#dialled], { proven: true });
+      const connection = await this.#open(this.#dialled);
+      // A guess that is right takes about as long as the first rail did.
+      const guessesMs = Math.min(OTHER_RAILS_MS, FIRST_RETRY_MS + 4 * (performance.now() - began));
+      this.#adopt(first, connection, this.#dialled);
       for (const route of given ?? []) this.#add([route], { proven: true });
       if (given === undefined) this.#discover(first, connection);
-      const attempts = this.#rails.map((rail) => ({ guessed: rail.guessed, done: this.#dial(rail) }));
-      await new Promise((resolve, reject) => {
-        timer = setTimeout(resolve, OTHER_RAILS_MS);
-        Promise.all(attempts.map(({ guessed, done }) => guessed || done)).then(resolve, reject);
-      });
+      if (!this.#mayUse(connection.device)) this.#drop(first, connection);
+      this.#unused = listDevices().map(({ name }) => ({
+        ...blankReport(name, {}),
+        error: this.#whyUnused(name),
+      }));
+      const guesses = this.#rails.filter(({ guessed }) => guessed).map((rail) => this.#dial(rail));
+      await Promise.all([within(guessesMs, guesses), within(OTHER_RAILS_MS, this.#dialLikely())]);
+      if (this.connections.length === 0) await this.revive();
       this.#closing.signal.throwIfAborted();
+      this.#onRail = onRail;
     } catch (error) {
       this.close(error);
       throw error;
     } finally {
-      clearTimeout(timer);
       unlisten();
     }
+  }
+
+  /** Dials every rail that is down, and resolves when each has had its answer. */
+  redial(): Promise<unknown> {
+    return Promise.all(this.#dialLikely());
   }
 
   /** Dials every rail now, and resolves when one is up. */
@@ -115,11 +163,15 @@ export class Rails {
       await this.#dial(rail);
       if (this.connections.length === 0) throw rail.report.error;
     };
-    return this.#reviving ??= Promise.any(this.#rails.map(dial)).catch(({ errors }) => {
-      this.#closing.signal.throwIfAborted();
-      const cause = toFailure(errors[0] ?? peerGone());
-      throw transferError(cause.code, `Every rail to the server is down. ${cause.message}`, cause);
-    }).finally(() => this.#reviving = undefined);
+    const likely = this.#rails.filter(({ guessed }) => !guessed);
+    return this.#reviving ??= Promise.any((likely.length > 0 ? likely : this.#rails).map(dial)).catch(
+      ({ errors }) => {
+        this.#closing.signal.throwIfAborted();
+        if (this.connections.length > 0) return;
+        const cause = toFailure(errors[0] ?? this.#unused.find(({ device }) => this.#mayUse(device))?.error);
+        throw transferError(cause.code, `Every rail to the server is down. ${cause.message}`, cause);
+      },
+    ).finally(() => this.#reviving = undefined);
   }
 
   /** Asks on one rail after another until the server answers, so the request must be safe to repeat. */
@@ -144,103 +196,145 @@ export class Rails {
   fail(connection: RailConnection, reason: unknown): void {
     const rail = this.#rails.find((each) => each.connection === connection);
     if (rail === undefined) return;
+    const error = toFailure(reason);
     rail.connection = undefined;
     this.connections = this.connections.filter((each) => each !== connection);
     if (this.liveliest === connection) this.liveliest = undefined;
     connection.close();
     this.#retryLater(rail);
-    rail.report.error = toFailure(reason);
-    this.listener.onDown(connection, rail.report.error);
+    this.#tell(Object.assign(rail.report, { up: false, error }));
+    this.listener.onDown(connection, error);
   }
 
   close(reason: unknown): void {
+    if (this.#closing.signal.aborted) return;
     this.#closing.abort(reason);
     for (const { retry } of this.#rails) clearTimeout(retry);
     for (const connection of this.connections) this.fail(connection, reason);
     this.cards.close();
   }
 
+  #hasRailOn(device: string): boolean {
+    return this.#rails.some(({ report }) => report.device === device);
+  }
+
+  #mayUse(name: string): boolean {
+    const { device = name, devices } = this.#options;
+    return device === name && (devices?.includes(name) ?? true);
+  }
+
+  #whyUnused(name: string): RdmaError {
+    const { rails, family } = this.#options;
+    if (!this.#mayUse(name)) return leftOut(name, "the option device or devices");
+    if (rails !== undefined) return leftOut(name, "the option rails");
+    const reason = recentAddresses().some(({ device, linkLocal }) => device === name && !linkLocal)
+      ? `it and the server have no ${family === undefined ? "IP version" : `${family} address`} in common`
+      : "it has no IP address beyond link-local ones. Give its interface one (IPoIB on InfiniBand)";
+    return transferError("EADDRNOTAVAIL", `${name} is not used: ${reason}`);
+  }
+
   #add(routes: RailState["routes"], { proven = false, guessed = false, device = "" }): RailState {
-    const { hostname = "", localAddress = "" } = routes[0];
-    const report = {
-      device,
-      localAddr: ipAddress(localAddress, 0),
-      remoteAddr: ipAddress(hostname, this.#options.port),
-      bytes: 0,
-    };
-    const rail = { report, routes, guessed, proven, delay: FIRST_RETRY_MS };
+    const report = blankReport(device, { ...routes[0], port: this.#options.port });
+    const rail = { report, routes, guessed, proven: proven ? routes[0] : undefined, delay: FIRST_RETRY_MS };
     this.#rails.push(rail);
     return rail;
   }
 
-  #discover(first: RailState, { hello, localAddr, remoteAddr }: RailConnection): void {
-    const { device, family } = this.#options;
-    const own = hostAddresses().filter((each) =>
-      each.device === (device ?? each.device) && each.family === (family ?? each.family)
+  /** The host's routes led through a card that is left out, which has served to learn the server's addresses. */
+  #drop(first: RailState, connection: RailConnection): void {
+    this.fail(connection, leftOut(connection.device, "the option devices"));
+    clearTimeout(first.retry);
+    this.#rails.shift();
+  }
+
+  #discover(first: RailState, connection: RailConnection): void {
+    const { hello, device, localAddr, remoteAddr } = connection;
+    const { family, localAddress } = this.#options;
+    const own = recentAddresses().filter((each) =>
+      this.#mayUse(each.device) && each.family === (family ?? each.family)
     );
-    const { fallbacks, others } = planRoutes(own, hello.addresses, {
-      local: findAddress(localAddr.hostname, own),
-      device: first.report.device,
+    const { better, fallbacks, others } = planRoutes(own, hello.addresses, {
+      local: findAddress(localAddr.hostname, own) ?? own.find((each) => each.device === device),
       remote: remoteAddr.hostname,
+      pinned: localAddress !== undefined,
     });
     first.routes.push(...fallbacks);
     for (const { routes, ...traits } of others) this.#add(routes, traits);
+    if (better === undefined) return;
+    first.routes.unshift(better);
+    first.proven = undefined;
+    this.fail(
+      connection,
+      transferError("ECANCELED", "The rail is moving to the server's like-numbered port"),
+    );
   }
 
   #open(route: Partial<DialOptions>): Promise<RailConnection> {
+    const { rails: _rails, devices: _devices, onRail: _onRail, ...options } = this.#options;
     const blank = { family: undefined, localAddress: undefined, device: undefined };
-    return dialRail({ ...this.#options, ...blank, ...route, signal: this.#closing.signal }, this.cards);
+    return dialRail({ ...options, ...blank, ...route, signal: this.#closing.signal }, this.cards);
+  }
+
+  #dialLikely(): Promise<void>[] {
+    return this.#rails.filter(({ guessed }) => !guessed).map((rail) => this.#dial(rail));
   }
 
   /** It never rejects: the rail's report says how it went. */
   #dial(rail: RailState): Promise<void> {
     if (rail.connection !== undefined) return Promise.resolve();
     clearTimeout(rail.retry);
+    rail.report.error ??= transferError("EINPROGRESS", "The rail is still being dialled");
     return rail.attempt ??= this.#tryRoutes(rail).then(() => {
       rail.attempt = undefined;
-      if (rail.guessed) this.#rails = this.#rails.filter((each) => each !== rail);
-      else if (rail.connection === undefined) this.#retryLater(rail);
+      if (rail.connection === undefined) this.#retryLater(rail);
     });
   }
 
   async #tryRoutes(rail: RailState): Promise<void> {
     for (const route of rail.routes) {
       try {
-        return this.#adopt(rail, await this.#open(route), route === rail.routes[0]);
+        return this.#adopt(rail, await this.#open(route), route);
       } catch (error) {
         if (route === rail.routes[0]) rail.report.error = toFailure(error);
       }
     }
   }
 
-  #adopt(rail: RailState, connection: RailConnection, usualRoute = true): void {
-    const { server } = connection.hello;
-    const { report } = rail;
+  #adopt(rail: RailState, connection: RailConnection, route: Partial<DialOptions>): void {
+    const { hello: { server }, device, localAddr, remoteAddr } = connection;
+    const mayBeRestarted = route === this.#dialled ||
+      (route === rail.proven && this.connections.length === 0);
     try {
       this.#closing.signal.throwIfAborted();
-      // Two networks may use the same private addresses.
-      if (
-        server !== this.#server &&
-        !(usualRoute && rail.proven && (rail === this.#rails[0] || !this.connections[0]))
-      ) {
-        throw transferError("EXDEV", `${connection.remoteAddr.hostname} leads to another server`);
+      if (this.#server !== undefined && !this.#mayUse(device)) {
+        throw leftOut(device, "the option device or devices");
       }
-      this.listener.onUp(connection, report);
+      // Two networks may use the same private addresses.
+      if (server !== this.#server && !mayBeRestarted) {
+        throw transferError("EXDEV", `${remoteAddr.hostname} leads to another server`);
+      }
+      this.listener.onUp(connection, rail.report);
     } catch (error) {
       connection.close();
       throw error;
     }
     const outdated = server === this.#server ? [] : this.connections;
     this.#server = server;
-    Object.assign(rail, { connection, guessed: false, proven: rail.proven || usualRoute });
-    const { device, localAddr, remoteAddr } = connection;
-    Object.assign(report, { device, localAddr, remoteAddr });
-    delete report.error;
+    Object.assign(rail, { connection, guessed: false, proven: rail.proven ?? route });
     this.connections = [...this.connections, connection];
     // A rail that fails as soon as it is up goes on backing off.
     rail.retry = setTimeout(() => rail.delay = FIRST_RETRY_MS, LAST_RETRY_MS).unref();
     connection.control.connection.closed.then(({ error }) => this.fail(connection, error ?? peerGone()));
     for (const old of outdated) this.fail(old, peerGone());
+    delete rail.report.error;
+    this.#tell(Object.assign(rail.report, { device, localAddr, remoteAddr, up: true }));
+  }
+
+  /** The program hears of it once the rails are in order again. */
+  #tell(report: Rail): void {
+    const onRail = this.#onRail;
+    const rail = { ...report };
+    if (onRail !== undefined) queueMicrotask(() => this.#closing.signal.aborted || onRail(rail));
   }
 
   #retryLater(rail: RailState): void {

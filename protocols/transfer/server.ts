@@ -3,18 +3,20 @@ import type { IpAddress } from "../../cm/mod.ts";
 import { type Connection, type ConnectionRequest, SocketListener } from "../../connection/mod.ts";
 import type { WaitOptions } from "../../util/abort.ts";
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
-import type { RdmaError } from "../../util/error.ts";
+import { peerGone, type RdmaError } from "../../util/error.ts";
 import * as is from "../../util/options.ts";
 import { ignore, isolate } from "../../util/waiter.ts";
-import { findAddress, type HostAddress, hostAddresses } from "../../verbs/mod.ts";
+import { findAddress, type HostAddress } from "../../verbs/mod.ts";
 import { Gate } from "../kit/gate.ts";
 import { BINDING, type Binding } from "../kit/options.ts";
 import { Proof, secret } from "../kit/secret.ts";
-import { Cards, MEMORY, type MemorySource, Registration } from "./cards.ts";
+import { Cards, devices, PLACEMENT, recentAddresses } from "./cards.ts";
 import { Catalog, type Notice } from "./catalog.ts";
 import { CONTROL_QUEUES } from "./control.ts";
 import * as format from "./format.ts";
 import type { Publication, PublishOptions } from "./publication.ts";
+import type { Rail } from "./rails.ts";
+import { type MemorySource, Registration } from "./registration.ts";
 import { advertise } from "./routes.ts";
 import { LAST_ANSWER_MS, ServerRail } from "./server-rail.ts";
 
@@ -24,6 +26,10 @@ export interface ListenTransferOptions extends Omit<Binding, "reusePort"> {
   secret?: string;
   /** The InfiniBand service level, from 0 to 15, in place of the one that the route has. */
   serviceLevel?: number;
+  /** Only these cards take rails. */
+  devices?: readonly string[];
+  /** Hears of each client's rail that comes up or goes down. Its `remoteAddr` is that of its notices and requests. */
+  onRail?: (rail: Omit<Rail, "bytes">) => void;
   /** The rails of all clients together. Further ones are refused. The default is 4,096. */
   maxRails?: number;
   /** Replies to `peer.request` with up to 4,096 bytes. What it throws goes to `onError`, and the client gets `EREMOTE`. */
@@ -36,13 +42,12 @@ const OPTIONS = {
   ...OWN_PORT,
   secret,
   serviceLevel: is.optional(is.integer(0, 15)),
+  devices,
+  onRail: is.optional(is.callback<ListenTransferOptions["onRail"]>()),
   maxRails: is.optional(is.integer(1), 4096),
   onRequest: is.optional(is.callback<ListenTransferOptions["onRequest"]>()),
 } satisfies is.ShapeOf<ListenTransferOptions>;
-const PUBLISH = { ...MEMORY, write: is.optional(is.boolean, false) } satisfies is.ShapeOf<PublishOptions>;
-
-/** Listing the addresses opens every card, which a crowd of clients should not each cause. */
-const ADDRESSES_LAST_MS = 1000;
+const PUBLISH = { ...PLACEMENT, write: is.optional(is.boolean, false) } satisfies is.ShapeOf<PublishOptions>;
 
 function refuse(request: ConnectionRequest, code: string, reason: string): RdmaError {
   request.reject({ privateData: format.encodeAnswer({ code, reason }) });
@@ -68,7 +73,6 @@ export class TransferServer extends Closable {
   readonly #rails = new Map<string, ServerRail>();
   readonly #leaving = new Set<Promise<void>>();
   readonly #replies = new Set<Promise<object>>();
-  #addresses: { list: HostAddress[]; at: number } | undefined;
   #hasPublished = false;
 
   /** @internal */
@@ -102,14 +106,13 @@ export class TransferServer extends Closable {
     return this.#listener.isOpen;
   }
 
-  /** Registers memory with the cards, and lets every client that is admitted open it by this name. */
+  /** Registers memory with each card that can be a rail and takes it, and lets every client that is admitted open it by this name. */
   publish(name: string, memory: MemorySource, options?: PublishOptions): Publication {
     const { write, ...rest } = is.readOptions("publish", PUBLISH, options);
     if (!this.isOpen) throw new TypeError("This server is closed");
-    // A card that comes later gets its domain with its first rail.
-    if (!this.#hasPublished) { for (const { device } of this.#ownAddresses()) this.#cards.domain(device); }
+    if (!this.#hasPublished) this.#openCards();
     const access = { ...rest, remoteRead: true, remoteWrite: write, localWrite: write };
-    const register = (): Registration => new Registration(memory, this.#cards.domains, access);
+    const register = (): Registration => new Registration(memory, access).pin(this.#cards.domains);
     const publication = this.#catalog.publish(format.checkName(name), write, register);
     this.#hasPublished = true;
     return publication;
@@ -143,17 +146,21 @@ export class TransferServer extends Closable {
 
   /** The addresses that the listener is on. */
   #ownAddresses(): HostAddress[] {
-    if (this.#addresses === undefined || performance.now() - this.#addresses.at > ADDRESSES_LAST_MS) {
-      const { hostname, device, family } = this.#options;
-      const bound = hostname === undefined ? undefined : this.addr;
-      const all = hostAddresses().filter((each) =>
-        each.device === (device ?? each.device) &&
-        each.family === (family ?? (bound?.hostname === "0.0.0.0" ? "ipv4" : each.family))
-      );
-      const only = bound && findAddress(bound.hostname, all);
-      this.#addresses = { list: only === undefined ? all : [only], at: performance.now() };
-    }
-    return this.#addresses.list;
+    const { hostname, device, devices, family } = this.#options;
+    const bound = hostname === undefined ? undefined : this.addr;
+    const all = recentAddresses().filter((each) =>
+      each.device === (device ?? each.device) && (devices?.includes(each.device) ?? true) &&
+      each.family === (family ?? (bound?.hostname === "0.0.0.0" ? "ipv4" : each.family))
+    );
+    const only = bound && findAddress(bound.hostname, all);
+    return only === undefined ? all : [only];
+  }
+
+  /** Opens the cards that are advertised. Any other gets its domain with its first rail. */
+  #openCards(): void {
+    const own = this.#ownAddresses();
+    const routable = own.filter(({ linkLocal }) => !linkLocal);
+    for (const { device } of routable.length > 0 ? routable : own) this.#cards.domain(device);
   }
 
   async #accept(request: ConnectionRequest, signal: AbortSignal): Promise<undefined> {
@@ -162,6 +169,13 @@ export class TransferServer extends Closable {
     if (greeting.version !== format.VERSION) {
       const reason = `the server speaks version ${format.VERSION}, and the client ${greeting.version}`;
       throw refuse(request, "EPROTO", reason);
+    }
+    if (this.#options.devices?.includes(request.device.name) === false) {
+      throw refuse(
+        request,
+        "EXDEV",
+        `the address ${request.localAddr.hostname} is on a card that its devices leave out`,
+      );
     }
     if (greeting.role === "data") {
       const rail = this.#rails.get(greeting.rail);
@@ -203,7 +217,13 @@ export class TransferServer extends Closable {
   }
 
   #serve(id: string, control: Connection): void {
+    const { localAddr, remoteAddr } = control as { localAddr: IpAddress; remoteAddr: IpAddress };
+    const report = { device: control.pd.device.name, localAddr, remoteAddr };
+    const tell = (state: Pick<Rail, "up" | "error">): void =>
+      queueMicrotask(() => this.isOpen && this.#options.onRail?.({ ...report, ...state }));
+    tell({ up: true });
     const rail = new ServerRail(control, (gone) => {
+      tell({ up: false, error: control.closeInfo?.error ?? peerGone() });
       this.#rails.delete(id);
       keepUntilSettled(this.#leaving, gone);
     });

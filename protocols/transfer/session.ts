@@ -4,7 +4,8 @@ import { sleep } from "../../util/deadline.ts";
 import type { RdmaError } from "../../util/error.ts";
 import { ignore } from "../../util/waiter.ts";
 import { newId, refusalError, transferError } from "./format.ts";
-import type { OpenName } from "./keys.ts";
+import { Keys, type OpenName } from "./keys.ts";
+import type { LocalMemory } from "./local-memory.ts";
 import type { Rails } from "./rails.ts";
 import { type Order, Scheduler } from "./scheduler.ts";
 
@@ -16,6 +17,7 @@ const LAST_PAUSE_MS = 100;
 export class TransferSession {
   readonly rails: Rails;
   readonly scheduler: Scheduler;
+  readonly memories: Set<LocalMemory> = new Set();
   readonly #id = newId();
   /** By the id of the publication. */
   readonly #names = new Map<string, OpenName>();
@@ -31,7 +33,12 @@ export class TransferSession {
     rails.listener = {
       onUp: (connection, report) => {
         connection.control.onRecall = (publication) => this.#recall(publication);
-        this.scheduler.add(connection, report);
+        const keys = new Keys(connection.control, (name, { refusal }) => {
+          if (refusal?.code === "ESTALE") this.#recall(name.publication);
+          this.scheduler.wake(name);
+        });
+        this.scheduler.add(connection, keys, report);
+        keys.fetch(this.#names.values());
       },
       onDown: (connection, error) => this.scheduler.remove(connection, error),
     };
@@ -55,7 +62,8 @@ export class TransferSession {
     open.handles++;
     try {
       // With a key in hand, calls need nothing more of the server's program.
-      await unlessAborted(signal, () => this.scheduler.fetchKeys(open));
+      const answers = this.scheduler.keys.map((keys) => keys.get(open).answered);
+      if (answers.length > 0) await unlessAborted(signal, () => Promise.race(answers));
       return open;
     } catch (error) {
       this.closeHandle(open);
@@ -101,8 +109,9 @@ export class TransferSession {
 
   close(reason: RdmaError): void {
     this.drain();
-    this.scheduler.cancel(reason);
+    this.scheduler.cancelAll(reason);
     this.rails.close(reason);
+    for (const memory of this.memories) memory.leave(this);
   }
 
   #recall(publication: string): void {
@@ -116,7 +125,7 @@ export class TransferSession {
   #review(name: OpenName): void {
     if (name.calls > 0 || (name.handles > 0 && !name.stale)) return;
     if (this.#names.get(name.publication) === name) this.#names.delete(name.publication);
-    this.scheduler.releaseKeys(name);
+    for (const keys of this.scheduler.keys) keys.release(name);
   }
 
   /** One at a time, so that the last number is all that the server needs to know a repeat. */

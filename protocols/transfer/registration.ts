@@ -1,0 +1,112 @@
+// Memory that is registered with several cards.
+import { describe } from "../../util/check.ts";
+import { RdmaError, toFailure } from "../../util/error.ts";
+import { warnOnce } from "../../util/warning.ts";
+import {
+  type Access,
+  type Dmabuf,
+  Memory,
+  type MemoryRegion,
+  type ProtectionDomain,
+} from "../../verbs/mod.ts";
+import { leftOut } from "./cards.ts";
+
+/** Memory that other native code owns and keeps valid, such as a GPU's. */
+export interface ForeignMemory {
+  /** The address of its first byte. */
+  address: number;
+  /** Its length in bytes. */
+  length: number;
+}
+
+/** What can be published or registered. The processor never touches the last two kinds. */
+export type MemorySource = Memory | ArrayBufferLike | ArrayBufferView | Dmabuf | ForeignMemory;
+
+/** What publishing and registering have in common. */
+export interface PlacementOptions extends Pick<Access, "onDemand" | "relaxedOrdering"> {
+  /** Only these cards pin and carry this memory, such as those next to its GPU. */
+  devices?: readonly string[];
+}
+
+function register(pd: ProtectionDomain, source: MemorySource, access: Access): MemoryRegion {
+  if (source instanceof Memory) return pd.register(source, access);
+  if ("fd" in source) return pd.registerDmabuf(source, access);
+  if ("address" in source) return pd.registerAddress(source.address, source.length, access);
+  return pd.register(source, access);
+}
+
+/** @internal The regions of one piece of memory: on the cards that it is pinned on, and on later ones when asked. */
+export class Registration {
+  length = 0;
+  readonly #source: MemorySource;
+  readonly #access: Access;
+  readonly #devices: readonly string[] | undefined;
+  readonly #regions = new Map<ProtectionDomain, MemoryRegion>();
+  readonly #refusals = new Map<ProtectionDomain, Error>();
+
+  constructor(source: MemorySource, { devices, ...access }: Access & PlacementOptions) {
+    if (typeof source !== "object" || source === null) {
+      const kinds = "a Memory, a buffer, a view, { fd, length } or { address, length }";
+      throw new TypeError(`memory must be ${kinds}, not ${describe(source)}`);
+    }
+    this.#source = source;
+    this.#access = access;
+    this.#devices = devices;
+  }
+
+  /** Its remote keys, each with its card's name. */
+  get keys(): string[] {
+    return [...this.#regions].map(([pd, region]) => `${pd.device.name} ${region.rkey}`);
+  }
+
+  /** Registers it in each domain that takes it. It throws if none does. */
+  pin(domains: ProtectionDomain[]): this {
+    const wanted = domains.filter(({ device }) => this.#devices?.includes(device.name) ?? true);
+    this.forgetRefusals();
+    if (wanted.filter((pd) => !(this.on(pd) instanceof Error)).length === 0) {
+      const which = this.#devices === undefined ? "no card" : `none of ${this.#devices.join(", ")}`;
+      const message = `Cannot register memory: ${which} can be a rail. Run "rdmakit doctor"`;
+      throw this.#refusals.get(wanted[0]) ??
+        new RdmaError(message, { code: "ENODEV", operation: "ibv_reg_mr" });
+    }
+    for (const [{ device }, error] of this.#refusals) {
+      const message = `${device.name} will not carry some memory that other cards do. ${error.message}`;
+      warnOnce("RDMAKIT_CARD_REFUSES", message, `${device.name} refuses ${toFailure(error).code}`);
+    }
+    return this;
+  }
+
+  /** Its region there, or why that card does not take it. It throws a TypeError if the memory has been closed. */
+  on(pd: ProtectionDomain): MemoryRegion | Error {
+    const known = this.#regions.get(pd);
+    if (known?.isOpen) return known;
+    if (this.#refusals.has(pd)) return this.#refusals.get(pd) as Error;
+    try {
+      if (this.#devices?.includes(pd.device.name) === false) {
+        throw leftOut(pd.device.name, "the memory's devices");
+      }
+      const region = register(pd, this.#source, this.#access);
+      this.#regions.set(pd, region);
+      this.length = region.length;
+      return region;
+    } catch (error) {
+      if (error instanceof TypeError) throw error;
+      this.#refusals.set(pd, error as Error);
+      return error as Error;
+    }
+  }
+
+  /** A card that lacked locked memory may have some later. */
+  forgetRefusals(): void {
+    this.#refusals.clear();
+  }
+
+  /** Takes it out of these domains, or all. */
+  unpin(domains: Iterable<ProtectionDomain> = this.#regions.keys()): void {
+    for (const pd of domains) {
+      this.#regions.get(pd)?.close();
+      this.#regions.delete(pd);
+      this.#refusals.delete(pd);
+    }
+  }
+}
