@@ -57,7 +57,7 @@ test("the longest messages fit in a receive buffer", () => {
       ),
       format.encodeMessage({
         server: any,
-        addresses: Array(format.MAX_ADDRESSES).fill({ hostname, link: 999 }),
+        addresses: Array(format.MAX_ADDRESSES).fill({ hostname, port: "x".repeat(format.MAX_PORT_NAME) }),
       }),
       format.encodeMessage({ type: "release", publications: Array(format.MAX_IDS).fill(any) }),
       format.encodeAnswer({ code: "ENOMEM", reason: "\x01".repeat(9999) }),
@@ -150,7 +150,7 @@ test("adjacent blocks are joined, and one beyond 4 GiB is sliced", () => {
   );
 });
 
-function plan(own, theirs) {
+function plan(own, theirs, { dialled = 0, pinned = false } = {}) {
   const locals = own.map((hostname, i) => ({
     hostname,
     family: "ipv4",
@@ -159,8 +159,8 @@ function plan(own, theirs) {
     device: `card${i}`,
     port: 1,
   }));
-  const first = { local: locals[0], device: "card0", remote: theirs[0] };
-  return planRoutes(locals, theirs.map((hostname, link) => ({ hostname, link })), first);
+  const first = { local: locals[0], remote: theirs[dialled], pinned };
+  return planRoutes(locals, theirs.map((hostname, i) => ({ hostname, port: `card${i}/1` })), first);
 }
 
 test("each card dials the server's address in its own subnet", () => {
@@ -184,4 +184,22 @@ test("cards in one subnet, or behind routers, spread over the server's ports", (
     ], [prefix + 3, routed]]);
     assert.equal(fallbacks.length, routed ? 0 : 2);
   }
+});
+
+test("like-numbered ports are paired, whichever address was dialled", () => {
+  const hosts = (count, from) => Array.from({ length: count }, (_, i) => `10.0.0.${from + i}`);
+  const size = fc.integer({ min: 2, max: 12 });
+  check(size, size, fc.nat(), fc.boolean(), (ours, theirs, any, pinned) => {
+    const dialled = any % theirs,
+      { better, others } = plan(hosts(ours, 100), hosts(theirs, 0), { dialled, pinned });
+    const numberOf = ({ hostname }) => Number(hostname.split(".")[3]);
+    const targets = [better === undefined ? dialled : numberOf(better)];
+    for (const { device, routes } of others) targets[Number(device.slice(4))] = numberOf(routes[0]);
+    assert.equal(new Set(targets).size, Math.min(ours, theirs));
+    for (let i = 0; i < Math.min(ours, theirs); i++) {
+      if (!pinned || (i !== 0 && i !== dialled)) assert.equal(targets[i], i);
+    }
+    if (pinned) assert.equal(targets[0], dialled);
+  });
+  assert.equal(plan(hosts(1, 100), hosts(4, 0), { dialled: 3 }).better, undefined);
 });

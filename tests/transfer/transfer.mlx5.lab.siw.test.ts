@@ -8,6 +8,7 @@ import { abridged, address, deviceName } from "../support/environment.ts";
 import { startScript, until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
 import "./admission.ts";
+import "./peers.ts";
 import { secret, setUp, simulated, SIZE, target } from "./rig.ts";
 import { noise, reversed, whole } from "./support.ts";
 
