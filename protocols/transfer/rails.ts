@@ -168,7 +168,8 @@ export class Rails {
       ({ errors }) => {
         this.#closing.signal.throwIfAborted();
         if (this.connections.length > 0) return;
-        const cause = toFailure(errors[0] ?? this.#unused.find(({ device }) => this.#mayUse(device))?.error);
+        const unused = this.#unused.find(({ device }) => this.#mayUse(device)) ?? this.#unused[0];
+        const cause = toFailure(errors[0] ?? unused.error);
         throw transferError(cause.code, `Every rail to the server is down. ${cause.message}`, cause);
       },
     ).finally(() => this.#reviving = undefined);

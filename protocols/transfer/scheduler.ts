@@ -232,9 +232,12 @@ export class Scheduler {
       });
       throw refusal;
     }
+    if (this.#stranded.length > 0) return this.#stranded;
     this.#rails.redial().then(() => {
-      call.redialled = true;
-      this.#readmit(this.#stranded);
+      for (const call of this.#stranded.clear()) {
+        call.redialled = true;
+        this.#join(call, this.#waiting);
+      }
       this.#deal();
     });
     return this.#stranded;
