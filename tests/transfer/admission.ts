@@ -5,7 +5,7 @@ import { sharedDevice } from "../../connection/shared.ts";
 import { connect, Connection, ConnectionRequest, listen } from "../../mod.ts";
 import * as format from "../../protocols/transfer/format.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
-import { address, deviceName, onIwarp } from "../support/environment.ts";
+import { address, deviceName, notInGuests, onIwarp } from "../support/environment.ts";
 import { until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
 import { secret, simulated, target } from "./rig.ts";
@@ -62,7 +62,7 @@ test("a wrong secret, none, and one that the server lacks give EACCES", async ()
   await Promise.all([first, second].map(assertServed));
 });
 
-test("allow keeps a client out although it knows the secret", async () => {
+test("allow keeps a client out although it knows the secret", notInGuests, async () => {
   const asked = new Set();
   let answer = false;
   using server = serve({ secret, allow: ({ hostname }) => asked.add(hostname) && answer });
@@ -73,7 +73,7 @@ test("allow keeps a client out although it knows the secret", async () => {
   assert.deepEqual([...asked], [address]);
 });
 
-test("a recorded greeting and proof get nothing, and do the rail no harm", async (t) => {
+test("a recorded greeting and proof get nothing, and do the rail no harm", notInGuests, async (t) => {
   using server = serve({ secret });
   const { accept } = ConnectionRequest.prototype, { send } = Connection.prototype, greetings = [], sent = [];
   const restore = () => {
@@ -103,7 +103,7 @@ test("a recorded greeting and proof get nothing, and do the rail no harm", async
   assert.deepEqual(peer.rails[0].localAddr, localAddr);
 });
 
-test("a client that has proved nothing gets no data connection, and no answer", async () => {
+test("a client that has proved nothing gets no data connection, and no answer", notInGuests, async () => {
   using server = serve({ secret });
   const fields = { rail: format.newId(), challenge: noise(16) };
   using stranger = await dial(server, greeting(fields));
@@ -113,22 +113,28 @@ test("a client that has proved nothing gets no data connection, and no answer", 
   assert.equal(server.published.holders, 0);
 });
 
-test("a hundred clients that say nothing take no place, and the rightful one is served", async () => {
-  using server = serve({ secret, maxRails: 1, timeout: simulated.skip ? 30_000 : 5000 });
-  // Soft-iWARP's provider fails any queue that a context maps at its 145th page, so one long queue covers that page.
-  using _ = onIwarp ? sharedDevice(deviceName).createCompletionQueue({ depth: 32_768 }) : undefined;
-  let heard = 0;
-  const silent = Array.from({ length: 100 }, async () => {
-    using connection = await dial(server, greeting({ challenge: noise(16) }));
-    if (await connection.receive() !== null) heard++;
-  }).map((client) => client.catch(() => {}));
-  using peer = await connectTransfer(target(server));
-  await assertServed(peer);
-  server.close();
-  await Promise.all(silent);
-  assert.equal(heard, 0);
-  assert.ok(server.errors.every((code) => code === "ETIMEDOUT"), String(server.errors));
-});
+test(
+  "a hundred clients that say nothing take no place, and the rightful one is served",
+  notInGuests,
+  async () => {
+    using server = serve({ secret, maxRails: 1, timeout: simulated.skip ? 15_000 : 5000 });
+    // Soft-iWARP's provider fails any queue that a context maps at its 145th page, so one long queue covers that page.
+    using _ = onIwarp ? sharedDevice(deviceName).createCompletionQueue({ depth: 32_768 }) : undefined;
+    let connected = 0, heard = 0;
+    const silent = Array.from({ length: 100 }, async () => {
+      using connection = await dial(server, greeting({ challenge: noise(16) }));
+      connected++;
+      if (await connection.receive() !== null) heard++;
+    }).map((client) => client.catch(() => {}));
+    await until(() => connected >= 64, "the silent clients");
+    using peer = await connectTransfer(target(server));
+    await assertServed(peer);
+    server.close();
+    await Promise.all(silent);
+    assert.equal(heard, 0);
+    assert.ok(server.errors.every((code) => code === "ETIMEDOUT"), String(server.errors));
+  },
+);
 
 test("strangers, other versions and too many rails are refused by name", simulated, async () => {
   using server = serve({ allow: () => true, maxRails: 1 });

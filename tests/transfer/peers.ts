@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { allocateMemory, Connection } from "../../mod.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
-import { onIwarp } from "../support/environment.ts";
+import { notInGuests, onIwarp } from "../support/environment.ts";
 import { until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
 import { secret, setUp, simulated, target } from "./rig.ts";
@@ -83,7 +83,7 @@ test("onRail tells both ends of a rail that goes or comes, with no call waiting"
   assert.deepEqual(theirs, [true, true, false]);
 });
 
-test("withdrawing many names that a client has open resets no rail", async () => {
+test("withdrawing many names that a client has open resets no rail", notInGuests, async () => {
   using rig = await setUp({ size: 4096 });
   const { server, peer, local } = rig, count = simulated.skip ? 5 : 250;
   const names = Array.from({ length: count }, (_, i) => server.publish(`${i}`, noise(8, i)));

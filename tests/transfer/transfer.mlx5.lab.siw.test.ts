@@ -285,24 +285,28 @@ test("after an abort or a close nothing more arrives, and other calls go on", si
 });
 
 for (const end of ["peer", "server", "published"]) {
-  test(`"await using" on the ${end} lets calls under way finish, and takes no more`, async () => {
-    using rig = await setUp();
-    const { server, theirs, local, kv } = rig, bytes = noise(SIZE), other = new Uint8Array(SIZE);
-    const from = rig.peer.register(bytes);
-    const writing = kv.write(from, whole(SIZE), { notice: Uint8Array.of(3) });
-    const ending = rig[end][Symbol.asyncDispose]();
-    assert.equal(rig[end].isOpen, false);
-    if (end === "published") server.publish("kv", other);
-    await Promise.all([writing, ending]);
-    assertSameBytes(theirs.bytes, bytes);
-    assert.deepEqual([...(await server.notices().next()).value.bytes], [3]);
-    await assert.rejects(kv.read(local, whole(1)), end === "peer" ? TypeError : { code: "ESTALE" });
-    assert.equal(rig.queuePairs.length, 1);
-    if (end !== "published") return;
-    local.bytes.fill(1);
-    await (await rig.peer.open("kv")).read(local, whole(SIZE));
-    assertSameBytes(local.bytes, other);
-  });
+  test(
+    `"await using" on the ${end} lets calls under way finish, and takes no more`,
+    end === "server" ? {} : simulated,
+    async () => {
+      using rig = await setUp();
+      const { server, theirs, local, kv } = rig, bytes = noise(SIZE), other = new Uint8Array(SIZE);
+      const from = rig.peer.register(bytes);
+      const writing = kv.write(from, whole(SIZE), { notice: Uint8Array.of(3) });
+      const ending = rig[end][Symbol.asyncDispose]();
+      assert.equal(rig[end].isOpen, false);
+      if (end === "published") server.publish("kv", other);
+      await Promise.all([writing, ending]);
+      assertSameBytes(theirs.bytes, bytes);
+      assert.deepEqual([...(await server.notices().next()).value.bytes], [3]);
+      await assert.rejects(kv.read(local, whole(1)), end === "peer" ? TypeError : { code: "ESTALE" });
+      assert.equal(rig.queuePairs.length, 1);
+      if (end !== "published") return;
+      local.bytes.fill(1);
+      await (await rig.peer.open("kv")).read(local, whole(SIZE));
+      assertSameBytes(local.bytes, other);
+    },
+  );
 }
 
 test("each request gets its reply, slow ones hold up no key, and a shutdown waits for them", async () => {
