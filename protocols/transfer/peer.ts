@@ -132,10 +132,13 @@ export class RemoteMemory implements Disposable {
     if (opcode === "write" && !this.writable) throw refusalError(this.name, READ_ONLY);
     if (remote.stale) throw refusalError(this.name, STALE);
     checkSignal(signal);
-    await session.run(
-      { opcode, blocks, local, owner: memory, remote, signal, onProgress },
-      notice,
-    );
+    session.beginCall(remote);
+    try {
+      await session.scheduler.run({ opcode, blocks, local, owner: memory, remote, signal, onProgress });
+      if (notice !== undefined) await session.notify(remote, notice, signal);
+    } finally {
+      session.endCall(remote);
+    }
   }
 }
 

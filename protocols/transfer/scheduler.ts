@@ -182,24 +182,21 @@ export class Scheduler {
   /** Posts a batch of a call on the next rail that can take it, or has it step aside. False if no rail has room. */
   #place(call: Call): boolean {
     const lanes = this.#lanes;
-    let anyRoom = false;
+    if (!lanes.some(({ queue }) => queue.hasRoom(call.opcode))) return false;
     let lacksKey = false;
     let full: Lane | undefined;
     let refusal: Error | undefined;
     for (let left = lanes.length; left > 0; left--) {
       this.#turn = (this.#turn + 1) % lanes.length;
       const lane = lanes[this.#turn];
-      const hasRoom = lane.queue.hasRoom(call.opcode);
       const key = lane.keys.get(call.remote);
       if (key.refusal?.code === "ESTALE") throw key.refusal;
       const refused = key.refusal ?? lane.queue.refusalOf(call);
-      anyRoom ||= hasRoom;
       if (refused !== undefined) refusal = refused;
       else if (key.region === undefined) lacksKey = true;
-      else if (!hasRoom) full = lane;
+      else if (!lane.queue.hasRoom(call.opcode)) full = lane;
       else return this.#post(call, lane.queue, key.region);
     }
-    if (!anyRoom) return false;
     const line = full?.blocked ??
       (lacksKey ? this.#lineForKey(call.remote) : this.#lineForRail(call, refusal));
     call.line.shift();

@@ -7,7 +7,7 @@ import { newId, refusalError, transferError } from "./format.ts";
 import { Keys, type OpenName } from "./keys.ts";
 import type { LocalMemory } from "./local-memory.ts";
 import type { Rails } from "./rails.ts";
-import { type Order, Scheduler } from "./scheduler.ts";
+import { Scheduler } from "./scheduler.ts";
 
 /** How long to wait for a server whose program is behind with its notices. */
 const FIRST_PAUSE_MS = 1;
@@ -76,18 +76,31 @@ export class TransferSession {
     this.#review(name);
   }
 
-  async run(order: Order, notice: Uint8Array | undefined): Promise<void> {
-    const { remote, signal } = order;
+  /** Counts a read or write in. Its name keeps its keys until `endCall`. */
+  beginCall(name: OpenName): void {
     this.#calls++;
-    remote.calls++;
-    try {
-      await this.scheduler.run(order);
-      if (notice !== undefined) await this.#notify(remote, notice, signal);
-    } finally {
-      remote.calls--;
-      this.#review(remote);
-      if (--this.#calls === 0) this.#drained?.resolve();
-    }
+    name.calls++;
+  }
+
+  endCall(name: OpenName): void {
+    name.calls--;
+    this.#review(name);
+    if (--this.#calls === 0) this.#drained?.resolve();
+  }
+
+  /** One at a time, so that the last number is all that the server needs to know a repeat. */
+  notify({ name, publication }: OpenName, body: Uint8Array, signal?: AbortSignal): Promise<void> {
+    const sent = this.#lastNotice.then(async () => {
+      const fields = { publication, client: this.#id, sequence: ++this.#notices };
+      for (let pause = FIRST_PAUSE_MS;; pause = Math.min(2 * pause, LAST_PAUSE_MS)) {
+        const answer = await this.rails.ask("notice", fields, { body, signal });
+        if (!("code" in answer)) return;
+        if (answer.code !== "EAGAIN") throw refusalError(name, answer);
+        await sleep(pause);
+      }
+    });
+    this.#lastNotice = sent.catch(ignore);
+    return unlessAborted(signal, () => sent);
   }
 
   async request(body: Uint8Array, signal: AbortSignal | undefined): Promise<Uint8Array<ArrayBuffer>> {
@@ -126,20 +139,5 @@ export class TransferSession {
     if (name.calls > 0 || (name.handles > 0 && !name.stale)) return;
     if (this.#names.get(name.publication) === name) this.#names.delete(name.publication);
     for (const keys of this.scheduler.keys) keys.release(name);
-  }
-
-  /** One at a time, so that the last number is all that the server needs to know a repeat. */
-  #notify({ name, publication }: OpenName, body: Uint8Array, signal?: AbortSignal): Promise<void> {
-    const sent = this.#lastNotice.then(async () => {
-      const fields = { publication, client: this.#id, sequence: ++this.#notices };
-      for (let pause = FIRST_PAUSE_MS;; pause = Math.min(2 * pause, LAST_PAUSE_MS)) {
-        const answer = await this.rails.ask("notice", fields, { body, signal });
-        if (!("code" in answer)) return;
-        if (answer.code !== "EAGAIN") throw refusalError(name, answer);
-        await sleep(pause);
-      }
-    });
-    this.#lastNotice = sent.catch(ignore);
-    return unlessAborted(signal, () => sent);
   }
 }
