@@ -47,6 +47,8 @@ export class DataQueue<W extends Work> {
   readonly #listener: DataQueueListener<W>;
   readonly #stall: StallTimer;
   readonly #lists: Partial<Record<Work["opcode"], Prepared>> = {};
+  /** The slots that it uses. Any of them may hold a read, of which some cards take fewer. */
+  readonly #depth: number;
   readonly #readBehindWrite: boolean;
   /**
    * Where a write completes before its bytes are in memory, a notice through another queue pair could overtake them. So
@@ -63,9 +65,10 @@ export class DataQueue<W extends Work> {
   #reaping = false;
 
   constructor(qp: QueuePair, timeout: number, listener: DataQueueListener<W>) {
-    const { name, capabilities } = qp.pd.device;
+    const { name, capabilities, limits } = qp.pd.device;
     this.#qp = qp;
     this.#listener = listener;
+    this.#depth = Math.min(SEND_DEPTH, limits.postedReads);
     this.#readBehindWrite = capabilities.readBehindWrite;
     if (!capabilities.writesPlacedAtCompletion) this.#scratch = qp.pd.allocate(1, { readTarget: true });
     const message =
@@ -79,7 +82,7 @@ export class DataQueue<W extends Work> {
   }
 
   hasRoom(opcode: Work["opcode"]): boolean {
-    return this.#bytes < this.#window && this.#slots + BATCH_SLICES < SEND_DEPTH &&
+    return this.#bytes < this.#window && this.#slots + BATCH_SLICES < this.#depth &&
       (this.#readBehindWrite || opcode === "write" || this.#writes === 0);
   }
 

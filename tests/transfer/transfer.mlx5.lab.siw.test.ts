@@ -97,6 +97,33 @@ test("a rail's batches start small, and grow while it keeps up", simulated, asyn
   assert.ok(Math.max(...batches) >= 2 ** 20);
 });
 
+test("a card that takes few reads at a time is given no more", simulated, async (t) => {
+  const { detach } = Connection.prototype;
+  t.after(() => Connection.prototype.detach = detach);
+  Connection.prototype.detach = function () {
+    const { device } = this.pd;
+    Object.defineProperty(device, "limits", { value: { ...device.limits, postedReads: 128 } });
+    return detach.call(this);
+  };
+  using rig = await setUp();
+  const { theirs, local, kv, queuePairs: [qp] } = rig, { postSend } = qp;
+  let posted = 0, most = 0;
+  qp.postSend = (list, count = 63) => {
+    posted += count;
+    return postSend.call(qp, list, count);
+  };
+  theirs.bytes.set(noise(SIZE));
+  let arrived = 0;
+  await kv.read(local, reversed(1000, 8), {
+    onProgress(bytes) {
+      most = Math.max(most, posted - arrived);
+      arrived = bytes / 8;
+    },
+  });
+  assert.equal(most, 126);
+  assertSameBytes(local.view(0, 8), theirs.view(999 * 8, 8));
+});
+
 test("bad calls are refused before anything moves", simulated, async () => {
   using rig = await setUp({ size: 4096 });
   const { server, peer, theirs, local, kv } = rig, good = whole(10)[0];
