@@ -75,6 +75,7 @@ async function open(
       pd: cards.domain(device),
       receives: { count: 0 },
       sendDepth: SEND_DEPTH,
+      ownQueue: true,
       keepAlive: false,
       privateData: greeting("data"),
     }),
