@@ -13,7 +13,9 @@ export function appendKey(data: Uint8Array, key: RemoteRegion, limit: number): U
 }
 
 /** @internal Parts a peer's private data into its user's, and the key if there is one. */
-export function splitKey(privateData: Uint8Array): { data: Uint8Array; key?: RemoteRegion } {
+export function splitKey(
+  privateData: Uint8Array<ArrayBuffer>,
+): { data: Uint8Array<ArrayBuffer>; key?: RemoteRegion } {
   const start = privateData.length - LENGTH;
   try {
     if (start >= 0 && MARK.every((byte, i) => privateData[start + 20 + i] === byte)) {

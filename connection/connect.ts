@@ -1,42 +1,38 @@
 import type { Address } from "../cm/address.ts";
+import type { CmId } from "../cm/id.ts";
 import { checkPrivateData } from "../cm/parameters.ts";
-import type { WaitOptions } from "../util/abort.ts";
-import { checkInteger } from "../util/check.ts";
 import { withDeadline } from "../util/deadline.ts";
-import { TARGET_OPTIONS } from "../util/option-names.ts";
-import { warnOfUnknownOptions } from "../util/warning.ts";
+import { type Checked, readOptions, type ShapeOf, unchecked } from "../util/options.ts";
 import type { ProtectionDomain } from "../verbs/memory/protection-domain.ts";
 import { closeAll } from "../verbs/resource.ts";
 import { explainDenial } from "./allow.ts";
 import { Connection } from "./connection.ts";
 import { createQueues, type Domain, domainFor } from "./create-queues.ts";
 import { Handshake } from "./handshake.ts";
-import { checkDeviceOption, localAddress } from "./local-address.ts";
+import { localAddress } from "./local-address.ts";
 import { explainNetworkChanges } from "./network-change.ts";
-import { CONNECTION_OPTIONS, type ConnectionOptions, resolveOptions } from "./options.ts";
+import { borrowedDomain, CONNECTION, type ConnectionOptions } from "./options.ts";
 import type { QueueDriver } from "./queue/driver.ts";
 import { tryRoutes } from "./route.ts";
+import { anyFamily, TARGET, type Target } from "./target.ts";
 
 /** Options of {@link connect}. */
-export interface ConnectOptions extends ConnectionOptions, WaitOptions {
-  /** The name or address of the peer's RDMA interface. */
-  hostname: string;
-  /** The port that the peer listens on. */
-  port: number;
+export interface ConnectOptions extends ConnectionOptions, Omit<Target, "family"> {
   /** Uses only addresses of this family. With `"ib"`, `hostname` is a GID. */
   family?: Address["family"];
-  /** The local address to start from, which picks the card. */
-  localAddress?: string;
-  /** The card to go through, such as `"mlx5_1"`. By default the host's routes decide. */
-  device?: string;
-  /** The IP type-of-service byte, which picks the traffic class. */
-  tos?: number;
   /**
    * Up to 56 bytes for the listener. A function gets the connection's protection domain, so that it can offer memory
    * there. It is called anew for each address that is tried.
    */
   privateData?: ArrayBufferView | ((pd: ProtectionDomain) => ArrayBufferView);
 }
+
+const CONNECT = {
+  ...CONNECTION,
+  ...TARGET,
+  family: anyFamily,
+  privateData: unchecked<ConnectOptions["privateData"]>(),
+} satisfies ShapeOf<ConnectOptions>;
 
 /**
  * Connects to a listener through the connection manager.
@@ -52,40 +48,48 @@ export interface ConnectOptions extends ConnectionOptions, WaitOptions {
  * ```
  */
 export async function connect(options: ConnectOptions): Promise<Connection> {
-  warnOfUnknownOptions("connect", options, [...TARGET_OPTIONS, ...CONNECTION_OPTIONS, "tos", "privateData"]);
-  const { hostname, family, device, tos, privateData } = options;
-  checkDeviceOption(device);
-  const settings = resolveOptions(options), { timeout } = settings;
-  const port = checkInteger("port", options.port, 1, 0xffff);
-  const from = options.localAddress === undefined ? undefined : localAddress(options.localAddress, 0, family);
+  const settings = readOptions("connect", CONNECT, options);
+  const { hostname, port, family, device, tos, timeout, signal } = settings;
+  const from = settings.localAddress === undefined
+    ? undefined
+    : localAddress(settings.localAddress, 0, family);
+  settings.pd = borrowedDomain(settings);
   const message = `Cannot connect to ${hostname} port ${port}: no answer in ${timeout} ms. ` +
     "Check that the host is up, that RDMA works between the two, and that its program accepts";
   return await withDeadline(
-    { timeout, signal: options.signal, operation: "rdma_connect", message },
+    { timeout, signal, operation: "rdma_connect", message },
     (signal) =>
       tryRoutes(
         { hostname, port, family, from, device, tos, portSpace: "tcp", timeout, signal },
-        async (id, signal) => {
-          let domain: Domain | undefined, driver: QueueDriver | undefined, handshake: Handshake | undefined;
-          try {
-            domain = domainFor(id, settings.pd);
-            const given = typeof privateData === "function" ? privateData(domain.pd) : privateData;
-            const data = checkPrivateData(given, "connect", id.privateDataLimits);
-            const addresses = { localAddr: id.localAddr, remoteAddr: id.remoteAddr };
-            driver = createQueues(id, domain, { settings });
-            explainNetworkChanges(driver, addresses);
-            const answer = await (handshake = new Handshake(id, driver, settings)).connect(data, signal);
-            return new Connection(driver, settings, { id, ...addresses, privateData: answer });
-          } catch (error) {
-            const release = (): void =>
-              closeAll(
-                [driver, id, domain?.owned ? domain.pd : undefined].filter((part) => part !== undefined),
-              );
-            if (handshake === undefined) release();
-            else handshake.afterAnswer(release);
-            throw explainDenial(error, `${hostname} port ${port}`);
-          }
-        },
+        (id, signal) => connectThrough(id, settings, signal),
       ),
   );
+}
+
+/** Connects an id that has its route. If that fails, the id is closed. */
+async function connectThrough(
+  id: CmId,
+  settings: Checked<typeof CONNECT>,
+  signal: AbortSignal,
+): Promise<Connection> {
+  const { hostname, port, privateData } = settings;
+  let domain: Domain | undefined;
+  let driver: QueueDriver | undefined;
+  let handshake: Handshake | undefined;
+  try {
+    domain = domainFor(id, settings.pd);
+    const given = typeof privateData === "function" ? privateData(domain.pd) : privateData;
+    const data = checkPrivateData(given, "connect", id.privateDataLimits);
+    const addresses = { localAddr: id.localAddr, remoteAddr: id.remoteAddr };
+    driver = createQueues(id, domain, { settings });
+    explainNetworkChanges(driver, addresses);
+    handshake = new Handshake(id, driver, settings);
+    const answer = await handshake.connect(data, signal);
+    return new Connection(driver, settings, { id, ...addresses, privateData: answer });
+  } catch (error) {
+    const parts = [driver, id, domain?.owned ? domain.pd : undefined].filter((part) => part !== undefined);
+    if (handshake === undefined) closeAll(parts);
+    else handshake.afterAnswer(() => closeAll(parts));
+    throw explainDenial(error, `${hostname} port ${port}`);
+  }
 }

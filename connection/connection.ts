@@ -4,12 +4,13 @@ import * as c from "../ffi/mod.ts";
 import type { WaitOptions } from "../util/abort.ts";
 import { checkInstance, checkWord, describe } from "../util/check.ts";
 import { Closable, type ShutdownOptions } from "../util/closable.ts";
+import { readOptions } from "../util/options.ts";
 import type { ProtectionDomain } from "../verbs/memory/protection-domain.ts";
 import type { MemoryRegion } from "../verbs/memory/region.ts";
 import type { RemoteRegion } from "../verbs/memory/remote-region.ts";
 import { QueuePair } from "../verbs/queue-pair/queue-pair.ts";
 import { ReceivePool } from "../verbs/queue-pair/receive-pool.ts";
-import { type QueueOptions, resolveOptions, type Settings } from "./options.ts";
+import { QUEUE, type QueueOptions, resolveOptions, type Settings } from "./options.ts";
 import { type CloseInfo, QueueDriver } from "./queue/driver.ts";
 import type { Message } from "./queue/message.ts";
 import type { Sender } from "./queue/sender.ts";
@@ -23,7 +24,7 @@ export interface Origin {
   id: CmId;
   localAddr: Address | undefined;
   remoteAddr: Address | undefined;
-  privateData: Uint8Array;
+  privateData: Uint8Array<ArrayBuffer>;
 }
 
 /**
@@ -51,7 +52,7 @@ export class Connection extends Closable {
   /** The peer's address. A wrapped queue pair has none. */
   readonly remoteAddr: Address | undefined;
   /** What the peer sent with its request or acceptance. InfiniBand and RoCE pad it with zeros. */
-  readonly privateData: Uint8Array;
+  readonly privateData: Uint8Array<ArrayBuffer>;
   readonly #driver: QueueDriver;
   readonly #sender: Sender;
   readonly #id: CmId | undefined;
@@ -79,6 +80,7 @@ export class Connection extends Closable {
    */
   static from(qp: QueuePair, options: QueueOptions = {}): Connection {
     checkInstance<QueuePair>("qp", qp, QueuePair);
+    readOptions("Connection.from", QUEUE, options);
     if (qp.type !== "rc" || qp.state !== "rts") {
       throw new TypeError("Only a connected RC queue pair can be wrapped");
     }
@@ -247,7 +249,7 @@ export class Connection extends Closable {
 
   /** Changes the option `keepAlive`. */
   setKeepAlive(keepAlive: boolean | number): void {
-    const interval = resolveOptions({ keepAlive }).keepAlive;
+    const interval = QUEUE.keepAlive(keepAlive, "keepAlive");
     this.#stopProbing();
     this.#stopProbing = probeWhenIdle(this.#driver, interval);
   }

@@ -26,7 +26,7 @@ export class Handshake implements QueueListener {
   readonly #driver: QueueDriver;
   readonly #settings: Settings;
   readonly #iwarp: boolean;
-  #pending: Waiter<Uint8Array> | undefined;
+  #pending: Waiter<Uint8Array<ArrayBuffer>> | undefined;
   /** On iWARP, the byte that the peer reads to learn that its earlier work requests have arrived. */
   #byte: MemoryRegion | undefined;
   /** Whether a connect has had no event yet. */
@@ -44,7 +44,7 @@ export class Handshake implements QueueListener {
   }
 
   /** Asks for a connection. Resolves to the private data of the acceptance. */
-  connect(privateData: Uint8Array, signal: AbortSignal): Promise<Uint8Array> {
+  connect(privateData: Uint8Array, signal: AbortSignal): Promise<Uint8Array<ArrayBuffer>> {
     this.#id.connect({
       ...this.#parameters(undefined),
       privateData: this.#iwarp ? this.#offerKey(privateData, "connect") : privateData,
@@ -98,8 +98,8 @@ export class Handshake implements QueueListener {
   }
 
   #offerKey(privateData: Uint8Array, step: "connect" | "accept"): Uint8Array {
-    // It is also where our own confirmations land, and iWARP answers a read with a write.
-    this.#byte = this.#driver.qp.pd.allocate(1, { remoteRead: true, remoteWrite: true });
+    // It is also where our own confirmations land.
+    this.#byte = this.#driver.qp.pd.allocate(1, { remoteRead: true, readTarget: true });
     return appendKey(privateData, this.#byte.remote, this.#id.privateDataLimits[step]);
   }
 
@@ -133,15 +133,15 @@ export class Handshake implements QueueListener {
     this.#id.bringUp(this.#driver.qp, { initiatorDepth, responderResources, ackTimeout, serviceLevel });
   }
 
-  #established(signal: AbortSignal): Promise<Uint8Array> {
+  #established(signal: AbortSignal): Promise<Uint8Array<ArrayBuffer>> {
     this.#id.setRef(true);
-    return abortable<Uint8Array>(signal, (resolve, reject) => {
+    return abortable(signal, (resolve, reject) => {
       this.#pending = { resolve, reject };
       return () => this.#pending = undefined;
     });
   }
 
-  #succeed(privateData: Uint8Array): void {
+  #succeed(privateData: Uint8Array<ArrayBuffer>): void {
     if (this.#pending === undefined) return;
     this.#id.setRef(false);
     this.#pending.resolve(privateData);

@@ -2,47 +2,35 @@ import type { Address } from "../cm/address.ts";
 import type { CmEvent } from "../cm/event.ts";
 import { pathExists } from "../ffi/libc/system.ts";
 import type { WaitOptions } from "../util/abort.ts";
-import { checkInteger, describe } from "../util/check.ts";
 import { RdmaError } from "../util/error.ts";
 import { Inbox } from "../util/inbox.ts";
-import { warnOfUnknownOptions } from "../util/warning.ts";
+import { callback, integer, optional, pick, readOptions, type ShapeOf } from "../util/options.ts";
 import { screen } from "./allow.ts";
-import { checkDeviceOption } from "./local-address.ts";
-import { CONNECTION_OPTIONS, type ConnectionOptions, resolveOptions } from "./options.ts";
+import { borrowedDomain, CONNECTION, type ConnectionOptions } from "./options.ts";
 import { openPort, type Port, type PortListener } from "./port.ts";
 import { ConnectionRequest } from "./request.ts";
 import { freeAbandonedPorts, SharedPort } from "./shared-port.ts";
+import { anyFamily, BINDING, type Binding } from "./target.ts";
 
 /** Options of {@link listen}. Those of a connection are the defaults for every `accept`. */
-export interface ListenOptions extends ConnectionOptions {
-  /** The port. 0 picks a free one, which `listener.addr` then has. */
-  port: number;
-  /** The local address. The default is every IPv4 and IPv6 address of every card. */
-  hostname?: string;
+export interface ListenOptions extends ConnectionOptions, Omit<Binding, "family" | "allow" | "onError"> {
   /** Takes only this family. With `"ib"`, `hostname` is a GID. */
   family?: Address["family"];
-  /** Listens only on the addresses that this card has now, such as `"mlx5_1"`. */
-  device?: string;
-  /** Shares the port with this process's other listeners that say so, in any Worker. They take turns at connections. */
-  reusePort?: boolean;
-  /** The IP type-of-service byte of its connections. */
-  tos?: number;
   /** The requests that may wait to be taken. Further ones are rejected. The default is 1,024. */
   backlog?: number;
   /** Says whether a peer may connect, before anything is allocated for it. One that may not gets `EACCES`. */
   allow?: (remoteAddr: Address) => boolean;
 }
 
-const PORT_OPTIONS = [
-  "port",
-  "hostname",
-  "family",
-  "device",
-  "reusePort",
-  "tos",
-  "backlog",
-  "allow",
-] as const;
+// Its user accepts each request, and so sees every failure without an `onError`.
+const { onError: _, ...PORT } = BINDING;
+const LISTEN = {
+  ...CONNECTION,
+  ...PORT,
+  family: anyFamily,
+  backlog: optional(integer(1, 2 ** 31 - 1), 1024),
+  allow: optional(callback<NonNullable<ListenOptions["allow"]>>()),
+} satisfies ShapeOf<ListenOptions>;
 
 function openOwnPort(options: ListenOptions, listener: PortListener): Port {
   try {
@@ -70,19 +58,15 @@ export class Listener implements Disposable, AsyncIterable<ConnectionRequest> {
 
   /** @internal */
   constructor(options: ListenOptions) {
-    const { reusePort = false, device } = options;
-    if (typeof reusePort !== "boolean") {
-      throw new TypeError(`reusePort must be a boolean, not ${describe(reusePort)}`);
-    }
-    checkDeviceOption(device);
-    this.#allow = options.allow;
-    this.#defaults = { ...options, keepAlive: options.keepAlive ?? true, pd: resolveOptions(options).pd };
-    this.#backlog = checkInteger("backlog", options.backlog ?? 1024, 1, 2 ** 31 - 1);
+    const settings = readOptions("listen", LISTEN, options);
+    this.#defaults = { ...pick(CONNECTION, settings), pd: borrowedDomain(settings) };
+    this.#allow = settings.allow;
+    this.#backlog = settings.backlog;
     const listener: PortListener = {
       onRequest: (event) => this.#admit(event),
       onEnd: (error) => this.#stop(error),
     };
-    this.port = reusePort ? new SharedPort(options, listener) : openOwnPort(options, listener);
+    this.port = settings.reusePort ? new SharedPort(settings, listener) : openOwnPort(settings, listener);
     this.addr = this.port.addr;
   }
 
@@ -152,6 +136,5 @@ export class Listener implements Disposable, AsyncIterable<ConnectionRequest> {
  * ```
  */
 export function listen(options: ListenOptions): Listener {
-  warnOfUnknownOptions("listen", options, [...PORT_OPTIONS, ...CONNECTION_OPTIONS]);
   return new Listener(options);
 }

@@ -35,12 +35,6 @@ export function listeningAddress(hostname: string, port: number, family?: Addres
   );
 }
 
-/** @internal Throws unless a `device` option is left out or is a name. */
-export function checkDeviceOption(device: unknown): void {
-  if (device === undefined || typeof device === "string") return;
-  throw new TypeError(`device must be a name such as "mlx5_0", not ${describe(device)}`);
-}
-
 /** @internal The IP addresses of a card, the best first. */
 export function addressesOn(device: string): HostAddress[] {
   return deviceAddresses(sharedDevice(device));

@@ -12,5 +12,5 @@ export { MulticastGroup } from "./datagram/multicast-group.ts";
 export type { MessageOptions, Payload, RequestOptions, TransferOptions } from "./queue/work-request.ts";
 export type { ConnectionOptions, QueueOptions } from "./options.ts";
 export { type AcceptOptions, ConnectionRequest } from "./request.ts";
-export { type Acceptor, SocketListener, type SocketListenerOptions } from "./socket-listener.ts";
+export { type Acceptor, SocketListener } from "./socket-listener.ts";
 export type { Binding, PathOptions, Target } from "./target.ts";

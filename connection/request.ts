@@ -4,22 +4,29 @@ import { checkPrivateData } from "../cm/parameters.ts";
 import type { WaitOptions } from "../util/abort.ts";
 import { withDeadline } from "../util/deadline.ts";
 import { connectionError } from "../util/error.ts";
-import { warnOfUnknownOptions } from "../util/warning.ts";
+import { readOptions, type ShapeOf, unchecked } from "../util/options.ts";
 import type { Device } from "../verbs/device/device.ts";
 import type { ProtectionDomain } from "../verbs/memory/protection-domain.ts";
 import { Connection } from "./connection.ts";
 import { createQueues, type Domain, domainFor } from "./create-queues.ts";
 import { Handshake, partPrivateData } from "./handshake.ts";
 import { explainNetworkChanges } from "./network-change.ts";
-import { CONNECTION_OPTIONS, type ConnectionOptions, resolveOptions } from "./options.ts";
+import { borrowedDomain, CONNECTION, type ConnectionOptions } from "./options.ts";
 import type { QueueDriver } from "./queue/driver.ts";
 import { sharedDevice } from "./shared.ts";
+import { TARGET } from "./target.ts";
 
 /** Options of {@link ConnectionRequest.accept}. What is left out comes from the listener's options. */
 export interface AcceptOptions extends ConnectionOptions, WaitOptions {
   /** Up to 196 bytes for the peer. */
   privateData?: ArrayBufferView;
 }
+
+const ACCEPT = {
+  ...CONNECTION,
+  signal: TARGET.signal,
+  privateData: unchecked<AcceptOptions["privateData"]>(),
+} satisfies ShapeOf<AcceptOptions>;
 
 /** By now even a C peer has given up, so a request that nobody answered is dropped. */
 const EXPIRY_MS = 120_000;
@@ -44,7 +51,7 @@ export class ConnectionRequest implements Disposable {
   /** The peer's address. */
   readonly remoteAddr: Address;
   /** What the peer sent along. InfiniBand and RoCE pad it with zeros to 56 bytes. */
-  readonly privateData: Uint8Array;
+  readonly privateData: Uint8Array<ArrayBuffer>;
   readonly #event: CmEvent;
   readonly #deviceName: string;
   readonly #defaults: ConnectionOptions;
@@ -86,20 +93,19 @@ export class ConnectionRequest implements Disposable {
   /** Accepts it, and resolves once the peer has confirmed. If this rejects, the request is closed. */
   async accept(options: AcceptOptions = {}): Promise<Connection> {
     this.#assertOpen();
-    warnOfUnknownOptions("accept", options, [...CONNECTION_OPTIONS, "privateData", "signal"]);
     const { id } = this.#event, { localAddr, remoteAddr, privateData } = this;
     let driver: QueueDriver | undefined;
     try {
       const given = Object.entries(options).filter(([, value]) => value !== undefined);
-      const settings = resolveOptions({ ...this.#defaults, ...Object.fromEntries(given) }),
-        { timeout } = settings;
+      const settings = readOptions("accept", ACCEPT, { ...this.#defaults, ...Object.fromEntries(given) });
+      const { timeout, signal } = settings;
       const data = checkPrivateData(options.privateData, "accept", id.privateDataLimits);
-      const assembled = driver = createQueues(id, this.#choose(settings.pd), { settings });
+      const assembled = driver = createQueues(id, this.#choose(borrowedDomain(settings)), { settings });
       explainNetworkChanges(driver, { localAddr, remoteAddr });
       this.#answer("answered");
       const message = `Cannot accept ${formatAddress(remoteAddr)}: it did not confirm in ${timeout} ms`;
       await withDeadline(
-        { timeout, signal: options.signal, operation: "rdma_accept", message },
+        { timeout, signal, operation: "rdma_accept", message },
         (signal) => new Handshake(id, assembled, settings).accept(data, this.#event, signal),
       );
       return new Connection(driver, settings, { id, localAddr, remoteAddr, privateData });

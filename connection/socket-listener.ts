@@ -2,13 +2,11 @@ import type { IpAddress } from "../cm/address.ts";
 import type { WaitOptions } from "../util/abort.ts";
 import { connectionError, RdmaError } from "../util/error.ts";
 import { Inbox } from "../util/inbox.ts";
-import { pick, record } from "../util/options.ts";
+import { pick, readOptions } from "../util/options.ts";
 import { warnOnce } from "../util/warning.ts";
 import { listen, type Listener, type ListenOptions } from "./listener.ts";
 import type { ConnectionRequest } from "./request.ts";
 import { BINDING, type Binding } from "./target.ts";
-
-export type SocketListenerOptions = Binding;
 
 /** The requests that may wait for their handshake to begin. They hold no buffers. */
 const MAX_REQUESTS = 4096;
@@ -33,7 +31,7 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
   readonly #listener: Listener;
   readonly #acceptor: Acceptor<T>;
   readonly #backlog: number;
-  readonly #onError: SocketListenerOptions["onError"];
+  readonly #onError: Binding["onError"];
   readonly #ready = new Inbox<T>(() => this.#review());
   readonly #handshakes = new Set<AbortController>();
   /** Ends the wait for a handshake to finish. */
@@ -43,8 +41,8 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
   #closed = false;
 
   /** Listens for a protocol of your own. `defaults` are the options of the connections that `acceptor` accepts. */
-  constructor(options: SocketListenerOptions, defaults: Omit<ListenOptions, "port">, acceptor: Acceptor<T>) {
-    const { backlog, onError } = record(BINDING)(options, "options");
+  constructor(options: Binding, defaults: Omit<ListenOptions, "port">, acceptor: Acceptor<T>) {
+    const { backlog, onError } = readOptions("SocketListener", BINDING, options);
     this.#backlog = backlog;
     this.#onError = onError;
     this.#acceptor = acceptor;

@@ -67,13 +67,17 @@ export interface Binding extends PathOptions {
 export const keepAlive: Check<number> = (value, name) =>
   typeof value === "boolean" ? Number(value) * 5000 : integer(0, MAX_DELAY)(value, name);
 
-const PATH = {
+/** @internal */
+export const PATH = {
   family: optional(oneOf("ipv4", "ipv6")),
   device: optional(where<string>('a name such as "mlx5_0"', (value) => typeof value === "string")),
   tos: optional(integer(0, 255)),
   ackTimeout: optional(integer(0, 31), 17),
   timeout: optional(integer(1, MAX_DELAY), 10_000),
 };
+
+/** @internal Connections take InfiniBand's own addresses too. */
+export const anyFamily = optional(oneOf("ipv4", "ipv6", "ib"));
 
 /** @internal */
 export const TARGET = {

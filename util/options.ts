@@ -136,7 +136,7 @@ export function readMessage<S extends Shape>(shape: S, value: unknown): Checked<
 }
 
 /** @internal Those of `values` that a shape names and that are given, to pass down to the call that has that shape. */
-export function pick<S extends Shape, T extends object>(shape: S, values: T): Pick<T, keyof S & keyof T> {
+export function pick<S extends object, T extends object>(shape: S, values: T): Pick<T, keyof S & keyof T> {
   const entries = Object.entries(values).filter(([name, value]) =>
     value !== undefined && Object.hasOwn(shape, name)
   );

@@ -4,29 +4,25 @@ import type { CmEvent } from "../../cm/event.ts";
 import type { CmId } from "../../cm/id.ts";
 import { IBV_WR_SEND, RDMA_UDP_QKEY } from "../../ffi/mod.ts";
 import { unlessAborted, type WaitOptions } from "../../util/abort.ts";
-import { checkInteger, describe } from "../../util/check.ts";
+import { describe } from "../../util/check.ts";
 import { Closable, type ShutdownOptions } from "../../util/closable.ts";
-import { warnOfUnknownOptions } from "../../util/warning.ts";
+import { integer, optional, pick, readOptions, type ShapeOf } from "../../util/options.ts";
 import { deviceAddresses } from "../../verbs/device/addresses.ts";
 import { openDevice } from "../../verbs/device/device.ts";
 import type { ProtectionDomain } from "../../verbs/memory/protection-domain.ts";
 import { ROUTING_HEADER_LENGTH } from "../../verbs/queue-pair/address-handle.ts";
 import { closeAll } from "../../verbs/resource.ts";
 import { createQueues, type Domain, domainFor } from "../create-queues.ts";
-import {
-  checkDevice,
-  checkDeviceOption,
-  listeningAddress,
-  localAddress,
-  noAddressError,
-} from "../local-address.ts";
+import { checkDevice, listeningAddress, localAddress, noAddressError } from "../local-address.ts";
 import { explainNetworkChanges } from "../network-change.ts";
-import { type ConnectionOptions, resolveOptions } from "../options.ts";
+import { CONNECTION, type ConnectionOptions, resolveOptions } from "../options.ts";
 import type { QueueDriver } from "../queue/driver.ts";
 import { Message, type ReceiveCompletion } from "../queue/message.ts";
+import { borrowMessages } from "../queue/loans.ts";
 import type { ReceiveRing } from "../queue/receive-ring.ts";
 import type { MessageOptions, Payload } from "../queue/work-request.ts";
 import { noteRemoval, sharedChannel } from "../shared.ts";
+import { BINDING } from "../target.ts";
 import { joinGroup, MulticastGroup } from "./multicast-group.ts";
 import { OwnGid } from "./own-gid.ts";
 import { DatagramPeer, senderGid } from "./peer.ts";
@@ -49,16 +45,12 @@ export interface DatagramOptions extends Pick<ConnectionOptions, "pd" | "sendDep
   tos?: number;
 }
 
-const DATAGRAM_OPTIONS = [
-  "hostname",
-  "device",
-  "port",
-  "receives",
-  "tos",
-  "pd",
-  "sendDepth",
-  "copyPoolSize",
-] as const;
+const DATAGRAM = {
+  ...pick({ hostname: true, device: true, tos: true }, BINDING),
+  ...pick({ pd: true, sendDepth: true, copyPoolSize: true }, CONNECTION),
+  port: optional(BINDING.port, 0),
+  receives: (value: unknown) => readOptions("receives", { count: optional(integer(1, 2 ** 19), 128) }, value),
+} satisfies ShapeOf<DatagramOptions>;
 
 /** A received datagram. Its bytes are the payload alone. */
 export class Datagram extends Message {
@@ -103,10 +95,12 @@ export class DatagramSocket extends Closable implements AsyncIterable<Datagram> 
   /** @internal */
   constructor(options: DatagramOptions) {
     super();
-    const { pd: borrowed, sendDepth, copyPoolSize, tos } = options;
-    const settings = resolveOptions({ pd: borrowed, sendDepth, copyPoolSize });
-    checkDeviceOption(options.device);
-    const count = checkInteger("receives.count", options.receives?.count ?? 128, 1, 2 ** 19);
+    const { pd, sendDepth, copyPoolSize, tos, receives: { count } } = readOptions(
+      "listenDatagram",
+      DATAGRAM,
+      options,
+    );
+    const settings = resolveOptions({ pd, sendDepth, copyPoolSize, ownQueue: true });
     const id = sharedChannel().createId({ portSpace: "udp" });
     let domain: Domain | undefined;
     try {
@@ -159,21 +153,26 @@ export class DatagramSocket extends Closable implements AsyncIterable<Datagram> 
   ): Promise<void> {
     const driver = this.#driver;
     driver.assertAccepting();
-    if (to instanceof DatagramPeer || to instanceof MulticastGroup) {
-      const peer = to instanceof MulticastGroup ? to.peer : to;
-      return await this.#routes.withTarget(
-        peer,
-        driver,
-        (target) => driver.sender.request(IBV_WR_SEND, bytes, undefined, options, target),
-      );
-    }
     if (typeof to !== "object" || to === null) {
       throw new TypeError(`to must be a peer, a group or { hostname, port }, not ${describe(to)}`);
     }
-    const sent = this.#await(() => this.#routes.recall(to), options.signal)
-      .then((peer) => this.send(bytes, peer, options));
-    this.#addressed.add(sent);
-    await sent.finally(() => this.#addressed.delete(sent));
+    // A look-up, or a wait for an address handle, can come before the request that would borrow these.
+    const loan = borrowMessages([bytes].flat().filter((view) => ArrayBuffer.isView(view)));
+    try {
+      if (to instanceof DatagramPeer || to instanceof MulticastGroup) {
+        return await this.#routes.withTarget(
+          to instanceof MulticastGroup ? to.peer : to,
+          driver,
+          (target) => driver.sender.request(IBV_WR_SEND, bytes, undefined, options, target),
+        );
+      }
+      const sent = this.#await(() => this.#routes.recall(to), options.signal)
+        .then((peer) => this.send(bytes, peer, options));
+      this.#addressed.add(sent);
+      await sent.finally(() => this.#addressed.delete(sent));
+    } finally {
+      loan?.giveBack();
+    }
   }
 
   /** The next datagram, or null if the socket closes meanwhile. An abort loses none. */
@@ -260,6 +259,5 @@ function answerLookUp(id: CmId, qpNumber: number): void {
  * ```
  */
 export function listenDatagram(options: DatagramOptions = {}): DatagramSocket {
-  warnOfUnknownOptions("listenDatagram", options, DATAGRAM_OPTIONS);
   return new DatagramSocket(options);
 }

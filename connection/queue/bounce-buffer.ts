@@ -54,15 +54,15 @@ export class BounceBuffer {
     return sges;
   }
 
-  /** Copies out what a completed read or atomic brought. Returns an atomic's result. */
-  collect(
-    { opcode, offset, length }: WorkRequest,
-    { view, operands }: WorkRequestOptions,
-  ): bigint | undefined {
-    if (operands !== undefined) return new BigUint64Array(this.bytes.buffer, offset, 1)[0];
-    // A buffer that was transferred meanwhile has no room, and nobody left to read it.
-    if (opcode === READ && view?.length === length) view.set(this.bytes.subarray(offset, offset + length));
-    return undefined;
+  /** Settles a request that has completed, with what a read or an atomic brought. */
+  collect(request: WorkRequest, { view, operands }: WorkRequestOptions): void {
+    const { opcode, offset, length } = request;
+    if (operands !== undefined) return request.resolve(new BigUint64Array(this.bytes.buffer, offset, 1)[0]);
+    if (opcode === READ && view !== undefined) {
+      if (view.length < length) return request.reject(bufferGone());
+      view.set(this.bytes.subarray(offset, offset + length));
+    }
+    request.resolve(undefined);
   }
 
   /** Frees the oldest range. */
@@ -96,8 +96,7 @@ export class BounceBuffer {
   }
 
   private allocate(): MemoryRegion {
-    // iWARP answers a read with a write.
-    this.region = this.pd.allocate(this.size, { remoteWrite: this.pd.device.transport === "iwarp" });
+    this.region = this.pd.allocate(this.size, { readTarget: true });
     this.bytes = this.region.bytes;
     return this.region;
   }

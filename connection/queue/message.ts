@@ -12,7 +12,7 @@ export interface ReceiveCompletion {
   immediate: number | undefined;
   slot: number;
   /** The bytes, where they had to be copied out of the buffer. */
-  copy: Uint8Array | undefined;
+  copy: Uint8Array<ArrayBuffer> | undefined;
 }
 
 /**
@@ -28,7 +28,7 @@ export class Message implements Disposable {
   readonly immediate: number | undefined;
   readonly #slot: number;
   #ring: ReceiveRing | undefined;
-  #bytes: Uint8Array | undefined;
+  #bytes: Uint8Array<ArrayBuffer> | undefined;
 
   /** @internal */
   constructor(ring: ReceiveRing, completion: ReceiveCompletion) {
@@ -46,12 +46,12 @@ export class Message implements Disposable {
   }
 
   /** The bytes of a send, in place. They are valid until the message or its connection closes; `slice` keeps them. */
-  get bytes(): Uint8Array {
+  get bytes(): Uint8Array<ArrayBuffer> {
     if (this.#ring === undefined) throw new TypeError("This message is closed");
     return this.#bytes ??= this.#ring.view(this.#slot, this.length);
   }
 
-  /** Gives its buffer back for the next message. */
+  /** Gives its buffer back for the next message, as soon as no request has its bytes. */
   close(): void {
     const ring = this.#ring;
     this.#ring = this.#bytes = undefined;

@@ -7,6 +7,7 @@ import { ROUTING_HEADER_LENGTH } from "../../verbs/queue-pair/address-handle.ts"
 import type { QueuePair } from "../../verbs/queue-pair/queue-pair.ts";
 import { type ReceiveBuffers, ReceivePool, ReceiveSlots } from "../../verbs/queue-pair/receive-pool.ts";
 import { OUTRUN_REMEDY } from "./failures.ts";
+import { Lender } from "./loans.ts";
 import { Message, NO_SLOT, type ReceiveCompletion } from "./message.ts";
 
 /** @internal Makes the message for completion `index`. A datagram's `header` is valid during the call only. */
@@ -30,6 +31,7 @@ export class ReceiveRing {
   declare private readonly makeDatagram: MessageMaker | undefined;
   declare private readonly headerLength: number;
   declare private readonly fail: (error: unknown) => void;
+  declare private readonly lender: Lender | undefined;
   private lent = 0;
   /** The cost of each message that may still be in the inbox, oldest first, and their sum. */
   private readonly costs = new Fifo<number>();
@@ -43,6 +45,7 @@ export class ReceiveRing {
     this.inbox = new Inbox(hooks.onWaiting);
     this.pool = receives instanceof ReceivePool ? receives : undefined;
     this.slots = this.pool?.slots ?? (receives.count === 0 ? undefined : new ReceiveSlots(qp, receives));
+    this.lender = this.slots?.region && Lender.for(this.slots.region.buffer, this.slots.size);
     this.qp = qp;
     this.makeDatagram = hooks.makeDatagram;
     this.headerLength = qp.type === "ud" ? ROUTING_HEADER_LENGTH : 0;
@@ -76,13 +79,14 @@ export class ReceiveRing {
     if (this.pool?.isOpen && slot < this.pool.count) this.post(slot);
   }
 
-  view(slot: number, length: number): Uint8Array {
+  view(slot: number, length: number): Uint8Array<ArrayBuffer> {
     const slots = this.slots as ReceiveSlots;
     if (slots.region?.isOpen === false) throw new TypeError("This message's connection is closed");
     return slots.view(slot, this.headerLength, this.headerLength + length);
   }
 
   repost(slot: number): void {
+    if (this.lender?.isLent(slot)) return this.repostLater(slot);
     const { pool } = this;
     if (pool !== undefined) {
       pool.lent--;
@@ -114,6 +118,11 @@ export class ReceiveRing {
   close(): void {
     for (const message of this.inbox.clear()) message.close();
     if (this.pool === undefined) this.slots?.region?.close();
+  }
+
+  /** Apart from `repost`, which would otherwise allocate the closure's scope at every call. */
+  private repostLater(slot: number): void {
+    this.lender?.whenBack(slot, () => this.repost(slot));
   }
 
   private handle(message: Message): void {

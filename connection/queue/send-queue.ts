@@ -188,8 +188,9 @@ export class SendQueue {
 
   /** Lets go of all that a request holds. It never throws, so that the requests after it still settle. */
   release(request: WorkRequest): void {
-    const { region, options } = request;
-    request.region = request.options = undefined;
+    const { region, options, loan } = request;
+    request.region = request.options = request.loan = undefined;
+    loan?.giveBack();
     if (region !== undefined) this.giveBack(region);
     if (options === undefined) return;
     this.bounce.free(options.reserved);
@@ -324,8 +325,9 @@ export class SendQueue {
   private resolveOldest(count: number): void {
     this.sequence = (this.sequence + count) & SEQUENCE_MASK;
     for (let left = count; left > 0; left--) {
-      const request = this.posted.shift() as WorkRequest, { options } = request;
-      request.resolve(options === undefined ? undefined : this.bounce.collect(request, options));
+      const request = this.posted.shift() as WorkRequest;
+      if (request.options === undefined) request.resolve(undefined);
+      else this.bounce.collect(request, request.options);
       this.release(request);
     }
   }

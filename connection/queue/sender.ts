@@ -11,6 +11,7 @@ import type { Target } from "../../verbs/work-request/list.ts";
 import { checkRegion } from "../../verbs/work-request/preparation.ts";
 import { cacheValidation } from "../../verbs/work-request/validation-cache.ts";
 import type { QueueDriver } from "./driver.ts";
+import { borrowMessages, Lender } from "./loans.ts";
 import { ABORTABLE_PIECE, cut, Split } from "./split.ts";
 import {
   type MessageOptions,
@@ -54,6 +55,7 @@ export class Sender {
   private buffer: ArrayBufferLike | undefined;
   private region: MemoryRegion | undefined;
   private shift = 0;
+  private lender: Lender | undefined;
 
   constructor(driver: QueueDriver, qp: QueuePair) {
     this.driver = driver;
@@ -77,9 +79,12 @@ export class Sender {
         return this.requestAny(opcode, data, { remote, options, target });
       }
       const request = this.create(opcode, length, remote, 0, options);
-      const bytes = data as Uint8Array, offset = this.offsetOf(bytes);
-      if (offset >= 0) request.borrow(this.region as MemoryRegion, offset);
-      else this.borrow(request, bytes, options);
+      const bytes = data as Uint8Array;
+      const offset = this.offsetOf(bytes);
+      if (offset >= 0) {
+        request.borrow(this.region as MemoryRegion, offset);
+        request.loan = this.lender?.lend(bytes);
+      } else this.borrow(request, bytes, options);
       if (target !== undefined) request.extend().target = target;
       return this.submit(request);
     } catch (error) {
@@ -182,6 +187,7 @@ export class Sender {
     const request = this.create(opcode, length, remote, 0, options);
     const spans = views.filter((view) => view.length > 0).map((view) => this.spanOf(view, opcode, options));
     this.plan(request, spans, options);
+    request.loan = borrowMessages(views);
     if (target !== undefined) request.extend().target = target;
     return this.submit(request);
   }
@@ -228,8 +234,12 @@ export class Sender {
   }
 
   private borrow(request: WorkRequest, view: Uint8Array, options: MessageOptions | undefined): void {
-    if (options?.copy === undefined && !backings.has(view.buffer)) request.extend().view = view;
-    else request.borrowSpans([this.spanOf(view, request.opcode, options)]);
+    if (options?.copy === undefined && !backings.has(view.buffer)) {
+      request.extend().view = view;
+      return;
+    }
+    request.borrowSpans([this.spanOf(view, request.opcode, options)]);
+    request.loan = Lender.of(view.buffer)?.lend(view);
   }
 
   private spanOf(view: Uint8Array, opcode: number, options: MessageOptions | undefined): Span {
@@ -244,11 +254,12 @@ export class Sender {
   }
 
   private remember(region: MemoryRegion, buffer: ArrayBufferLike | undefined, shift: number): void {
-    // Nothing would tell us that a buffer has been transferred.
+    // A buffer that the collector owns is checked at each use, since Bun can transfer it without our knowing.
     if ((region.access & LOCAL_WRITE) === 0 || region.movable !== undefined) return;
     if (this.region === undefined) cacheValidation(this);
     this.region = region;
     this.buffer = buffer;
     this.shift = shift;
+    this.lender = buffer && Lender.of(buffer);
   }
 }

@@ -80,7 +80,14 @@ export class Split {
       this.#timer?.refresh();
       if (--this.#posted === 0 && this.done) this.#finish(this.#stopped);
     };
-    piece.reject = (reason) => this.#finish({ reason: signal?.aborted ? signal.reason : reason });
+    piece.reject = (reason) => {
+      if (!(reason instanceof TypeError)) {
+        return this.#finish({ reason: signal?.aborted ? signal.reason : reason });
+      }
+      // Only the buffer has gone. The connection lives, and the card may still have other pieces.
+      this.#stopped ??= { reason };
+      piece.resolve(undefined);
+    };
     this.#posted++;
     this.done = (this.#sent += piece.length) === length;
     return true;

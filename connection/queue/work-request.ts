@@ -2,6 +2,7 @@ import { ignore, type Waiter } from "../../util/waiter.ts";
 import type { MemoryRegion } from "../../verbs/memory/region.ts";
 import type { RemoteRegion } from "../../verbs/memory/remote-region.ts";
 import type { Target } from "../../verbs/work-request/list.ts";
+import type { Loan } from "./loans.ts";
 import type { Split } from "./split.ts";
 
 /** Options of a request on a connection. */
@@ -69,6 +70,8 @@ export class WorkRequest implements Waiter<bigint | undefined> {
   declare remoteOffset: number;
   /** As a signed word. It counts only with an opcode that has immediate data. */
   declare immediate: number;
+  /** The receive buffer that its bytes lie in, if they are a message's. */
+  declare loan: Loan | undefined;
   declare options: WorkRequestOptions | undefined;
 
   constructor(opcode: number, length: number, remote: RemoteRegion | undefined) {
@@ -81,6 +84,7 @@ export class WorkRequest implements Waiter<bigint | undefined> {
     this.remote = remote;
     this.remoteOffset = 0;
     this.immediate = 0;
+    this.loan = undefined;
     this.options = undefined;
   }
 
