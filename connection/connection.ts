@@ -92,7 +92,12 @@ export class Connection extends Closable {
     }
     const count = options.receives?.count ?? Math.min(64, qp.receiveDepth, qp.cq.depth >> 1);
     const sendDepth = options.sendDepth ?? Math.min(qp.sendDepth, qp.cq.depth - count);
-    const settings = resolveOptions({ ...options, sendDepth, receives: { ...options.receives, count } });
+    const settings = resolveOptions({
+      ...options,
+      ownQueue: true,
+      sendDepth,
+      receives: { ...options.receives, count },
+    });
     if (sendDepth > qp.sendDepth || count > qp.receiveDepth || sendDepth + count > qp.cq.depth) {
       throw new RangeError(
         `${sendDepth} sends and ${count} receives do not fit in queues of ${qp.sendDepth} and ${qp.receiveDepth} ` +
@@ -140,8 +145,9 @@ export class Connection extends Closable {
     return this.#driver.closeInfo;
   }
 
-  /** The descriptor that turns readable at a completion after {@link Connection.poll}. Poll it, but never read it. */
+  /** The descriptor that turns readable at a completion after {@link Connection.poll}. It needs `ownQueue`. */
   get completionFd(): number {
+    this.#driver.requireOwnQueue("completionFd");
     return this.#driver.qp.cq.fd;
   }
 
@@ -239,9 +245,10 @@ export class Connection extends Closable {
     this.#driver.watched ||= !this.#driver.detached;
     this.#review();
     this.#driver.receives.handOver(handler);
+    this.#driver.deliver();
   }
 
-  /** For an event loop of your own: arms {@link Connection.completionFd}, and handles all that has completed. */
+  /** For an event loop of your own: handles all that has completed, and with `ownQueue` arms the `completionFd`. */
   poll(): void {
     this.#driver.assertNotClosed();
     this.#driver.pollAndArm();
@@ -272,9 +279,9 @@ export class Connection extends Closable {
   }
 
   /**
-   * Hands the queue pair and its completion queue over, to post and poll by hand. The receives stay posted, so connect
-   * with `receives: { count: 0 }` if you want to post your own. The connection still reports the end through `closed`,
-   * and `close` still frees all.
+   * Hands the queue pair and its completion queue over, to post and poll by hand. It needs `ownQueue`. The receives
+   * stay posted, so connect with `receives: { count: 0 }` if you want to post your own. The connection still reports the
+   * end through `closed`, and `close` still frees all.
    */
   detach(): QueuePair {
     this.#driver.detach();

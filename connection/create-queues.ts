@@ -1,10 +1,12 @@
 import type { CmId } from "../cm/id.ts";
 import { RdmaError } from "../util/error.ts";
 import type { ProtectionDomain } from "../verbs/memory/protection-domain.ts";
+import type { QueuePair } from "../verbs/queue-pair/queue-pair.ts";
 import { ReceivePool } from "../verbs/queue-pair/receive-pool.ts";
 import type { Settings } from "./options.ts";
 import { QueueDriver } from "./queue/driver.ts";
 import type { MessageMaker } from "./queue/receive-ring.ts";
+import { reserveOwn, reserveShared } from "./queue/shared-queues.ts";
 import { sharedDevice } from "./shared.ts";
 
 /** So many scatter-gather elements take no more room in a send queue than the 64 inline bytes do. */
@@ -49,9 +51,11 @@ export function createQueues(
     sendDepth + Number(device.quirks.waitingUsesUpRetries ?? device.quirks.completesEarly ?? 0),
     device.limits.queueDepth,
   );
-  const cq = device.createCompletionQueue({ depth: slots + receiveDepth });
+  const reservation = (settings.ownQueue ? reserveOwn : reserveShared)(device, slots + receiveDepth);
+  const { cq, dispatcher } = reservation;
+  let qp: QueuePair | undefined;
   try {
-    const qp = pd.createQueuePair({
+    qp = pd.createQueuePair({
       type: datagrams === undefined ? "rc" : "ud",
       cq,
       srq: receives instanceof ReceivePool ? receives.srq : undefined,
@@ -63,10 +67,11 @@ export function createQueues(
       pkeyIndex: attributes.pkey_index,
       queueKey: datagrams?.queueKey,
     });
-    const parts = [cq, id, ...owned ? [pd] : []];
-    return new QueueDriver(qp, { settings, owned: parts, makeDatagram: datagrams?.make });
+    const parts = [reservation, id, ...owned ? [pd] : []];
+    return new QueueDriver(qp, { settings, dispatcher, owned: parts, makeDatagram: datagrams?.make });
   } catch (error) {
-    cq.close();
+    qp?.close();
+    reservation.close();
     throw error;
   }
 }

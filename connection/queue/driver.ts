@@ -2,11 +2,12 @@ import type { WaitOptions } from "../../util/abort.ts";
 import { drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
 import { connectionError, peerGone, type RdmaError, toFailure } from "../../util/error.ts";
 import { ignore, isolate } from "../../util/waiter.ts";
-import { Poller } from "../../verbs/completion/poller.ts";
+import type { CompletionQueue } from "../../verbs/completion/completion-queue.ts";
 import type { DeviceEventType } from "../../verbs/device/async-events.ts";
 import type { QueuePair } from "../../verbs/queue-pair/queue-pair.ts";
 import { closeAll, Dependant, type Resource } from "../../verbs/resource.ts";
 import type { Settings } from "../options.ts";
+import { Dispatcher } from "./dispatcher.ts";
 import { consequenceOf, FirstFailure, queuePairFault, unconfirmed } from "./failures.ts";
 import type { Message } from "./message.ts";
 import { type MessageMaker, ReceiveRing } from "./receive-ring.ts";
@@ -22,6 +23,8 @@ export interface CloseInfo {
 /** @internal What a driver is given beside its queue pair. */
 export interface DriverParts {
   settings: Settings;
+  /** That of the queue pair's completion queue, if it has one already. */
+  dispatcher?: Dispatcher;
   /** What closes with the driver, in order. */
   owned: { close(): void }[];
   makeDatagram?: MessageMaker;
@@ -42,8 +45,9 @@ const SEND_IDS = FIRST_SEND_ID;
 const LAST_RECEIVE_WAIT_MS = 100;
 
 /** @internal Runs a send queue and a receive ring over one queue pair, from the first request to the end. */
-export class QueueDriver extends Poller {
+export class QueueDriver {
   declare readonly qp: QueuePair;
+  readonly qpNumber: number = 0;
   declare readonly sends: SendQueue;
   declare readonly receives: ReceiveRing;
   declare readonly sender: Sender;
@@ -60,12 +64,18 @@ export class QueueDriver extends Poller {
   watched = false;
   waitsAreReferenced = true;
   detached = false;
+  /** Whether it is in the dispatcher's line. */
+  due = false;
   /** Only `"open"` takes requests. `"draining"` ends once the last has settled. */
   private state: "open" | "draining" | "ended" | "closed" = "open";
   private refusal: () => Error = peerGone;
   private failure: FirstFailure | undefined;
-  /** Whether a batch of completions is being read, which a second poll would overwrite. */
-  private reading = false;
+  /** Whether the handler of messages is running, and whether the dispatcher counts it among its holders. */
+  private delivering = false;
+  private holding = false;
+  private completionsSettled = 0;
+  declare private readonly dispatcher: Dispatcher;
+  declare private readonly ownQueue: boolean;
   private lastReceiveSeen = false;
   /** Set while `end` is under way. If that waits for the card, this does the rest at once. */
   private finishEnding: (() => void) | undefined;
@@ -73,13 +83,18 @@ export class QueueDriver extends Poller {
   declare private readonly lasting: Resource[];
   declare private readonly owned: DriverParts["owned"];
 
-  constructor(qp: QueuePair, { settings, owned, makeDatagram }: DriverParts) {
-    super(qp.cq);
+  constructor(
+    qp: QueuePair,
+    { settings, dispatcher = new Dispatcher(qp.cq), owned, makeDatagram }: DriverParts,
+  ) {
     this.qp = qp;
+    this.qpNumber = qp.qpNumber | 0;
+    this.dispatcher = dispatcher;
+    this.ownQueue = settings.ownQueue;
     this.owned = owned;
     this.sends = new SendQueue(qp, settings, this);
     this.sender = new Sender(this, qp);
-    qp.cq.claim(this);
+    dispatcher.add(this);
     try {
       this.receives = new ReceiveRing(qp, settings.receives, {
         onWaiting: (waiting) => waiting ? this.wake() : this.review(),
@@ -87,7 +102,7 @@ export class QueueDriver extends Poller {
         makeDatagram,
       });
     } catch (error) {
-      qp.cq.claim(undefined);
+      dispatcher.remove(this);
       throw error;
     }
     this.lasting = this.receives.pool === undefined ? [qp.pd] : [qp.pd, this.receives.pool];
@@ -109,8 +124,21 @@ export class QueueDriver extends Poller {
     return this.qp.type === "ud" ? "datagram socket" : "connection";
   }
 
-  protected get referenced(): boolean {
-    return !this.sends.idle || (this.waitsAreReferenced && (this.watched || this.receives.inbox.waiting));
+  /** Has it flushed and settled once the running code has finished. */
+  wake(): void {
+    if (this.closeInfo !== undefined || this.detached) return;
+    if (!this.due) this.dispatcher.enqueue(this);
+    this.dispatcher.wake();
+  }
+
+  /** Takes note of whether it keeps the process alive. */
+  review(): void {
+    const holding = this.closeInfo === undefined && !this.detached &&
+      (!this.sends.idle || (this.waitsAreReferenced && (this.watched || this.receives.inbox.waiting)));
+    if (holding === this.holding) return;
+    this.holding = holding;
+    this.dispatcher.holders += holding ? 1 : -1;
+    this.dispatcher.review();
   }
 
   /** Resolves when it has ended. */
@@ -125,6 +153,13 @@ export class QueueDriver extends Poller {
 
   assertNotClosed(): void {
     if (this.state === "closed") throw this.refusal();
+  }
+
+  requireOwnQueue(what: string): void {
+    if (this.ownQueue) return;
+    throw new TypeError(
+      `${what} needs a completion queue of the connection's own. Connect or accept with ownQueue: true`,
+    );
   }
 
   requireReads(): void {
@@ -155,44 +190,71 @@ export class QueueDriver extends Poller {
     }
   }
 
-  override flush(): void {
-    this.sends.flush();
-  }
-
-  poll(): boolean {
-    if (this.closeInfo !== undefined || this.detached || this.reading) return false;
-    this.sends.flush();
-    const count = this.closeInfo === undefined ? this.take() : 0;
-    if (this.failure !== undefined) this.endInFailure(this.failure);
-    else if (this.state === "draining" && this.sends.idle) this.end(undefined);
-    else if (count > 0 && (this.watched || !this.sends.idle)) this.wake();
-    return count > 0;
-  }
-
-  pollAndArm(): void {
-    if (this.closeInfo !== undefined || this.detached || this.reading) return;
+  /** Gives the card what is ready for it. */
+  flush(): void {
+    if (this.closeInfo !== undefined || this.detached) return;
     try {
-      this.cq.takeEvents();
-      this.cq.requestEvent(false);
-      // To post between batches would run a whole transfer here, on a card that keeps up. The rest raises an event.
       this.sends.flush();
-      this.takeAll();
-      this.poll();
-      this.review();
     } catch (error) {
       this.fail(error);
     }
   }
 
-  override sleep(): void {
-    this.sends.listen();
-    if (this.closeInfo === undefined && !this.detached) super.sleep();
+  /** Takes one completion of the dispatcher's batch. */
+  complete(cq: CompletionQueue, index: number): void {
+    if (!this.due) this.dispatcher.enqueue(this);
+    this.completions = (this.completions + 1) | 0;
+    try {
+      const id = cq.successId(index);
+      if (id >= SEND_IDS) this.sends.complete(id);
+      else if (id >= 0) this.receives.arrive(cq, index, id);
+      else if (cq.status(index) !== 0) this.noteFailure(index, cq.id(index));
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  /** Acts on the completions that it has taken. */
+  settle(): void {
+    if (this.closeInfo !== undefined || this.detached || this.delivering) return;
+    const progressed = this.completions !== this.completionsSettled;
+    this.completionsSettled = this.completions;
+    if (progressed) this.deliver();
+    if (this.failure !== undefined || this.state === "draining") this.endIfOver();
+    const expectsMore = this.sends.hasUnheard || this.failure !== undefined || (progressed && !this.sends.idle);
+    if (expectsMore && !this.due) this.dispatcher.enqueue(this);
+    this.review();
+  }
+
+  /** Runs the handler of messages, if there is one. A failure meanwhile waits for the messages that came before it. */
+  deliver(): void {
+    if (this.delivering) return;
+    this.delivering = true;
+    this.receives.deliver();
+    this.delivering = false;
+  }
+
+  pollAndArm(): void {
+    if (this.closeInfo !== undefined || this.detached || this.isBusy) return;
+    try {
+      if (this.ownQueue) {
+        this.qp.cq.takeEvents();
+        this.qp.cq.requestEvent(false);
+      }
+      // To post between batches would run a whole transfer here, on a card that keeps up. The rest raises an event.
+      this.flush();
+      this.dispatcher.takeAll();
+      this.settle();
+      this.flush();
+    } catch (error) {
+      this.fail(error);
+    }
   }
 
   fail(error: unknown): void {
     if (this.closeInfo !== undefined) return;
     const failure = (this.failure ??= new FirstFailure()).error ??= toFailure(error);
-    if (!this.reading) this.end(failure);
+    this.endSoon(failure);
   }
 
   /** Takes no more requests, and ends once the last has settled. */
@@ -225,13 +287,14 @@ export class QueueDriver extends Poller {
     if (!closing) this.state = "ended";
     this.finishEnding = ignore;
     const unseen = failure === undefined && !closing ? this.findFailure() : undefined;
-    this.unwatch();
+    this.review();
     this.tryCard(() => this.qp.modify({ state: "error" }));
     const found = unseen ?? (failure && (this.failure?.error ?? failure)),
       error = found && this.explain(found);
     if (error !== undefined) info.error = error;
-    const others = error === undefined ? cutShort() : consequenceOf(error);
-    if (this.state !== "closed") this.refusal = () => others;
+    // An error takes microseconds to make, and most connections end with nobody to give it to.
+    const others = error !== undefined ? consequenceOf(error) : this.sends.idle ? undefined : cutShort();
+    if (this.state !== "closed") this.refusal = () => others ?? cutShort();
     this.afterLastReceive(() => {
       this.destroyQueuePair();
       this.sends.abandon((request) => request === this.failure?.culprit ? error ?? others : others);
@@ -251,11 +314,12 @@ export class QueueDriver extends Poller {
     if (this.receives.pool !== undefined) {
       throw new TypeError("A connection on a receive pool cannot be detached");
     }
+    this.requireOwnQueue("detach");
     this.drain(() => new TypeError("This connection is detached. Use its queue pair"));
     this.detached = true;
     this.receives.inbox.end(this.refusal());
-    this.unwatch();
-    this.cq.claim(undefined);
+    this.review();
+    this.dispatcher.remove(this);
   }
 
   close(): void {
@@ -274,52 +338,45 @@ export class QueueDriver extends Poller {
     else this.listeners.add({ onEnd: release });
   }
 
-  /** Handles one batch of completions. */
-  private take(): number {
-    const cq = this.cq, count = cq.pollAsOwner();
-    if (count === 0) return 0;
-    this.completions = (this.completions + count) | 0;
-    this.reading = true;
-    try {
-      // A message's handler may close the connection.
-      for (let i = 0; i < count && this.qp.isOpen; i++) {
-        const id = cq.successId(i);
-        if (id >= SEND_IDS) this.sends.complete(id);
-        else if (id >= 0) this.receives.arrive(cq, i, id);
-        else if (cq.status(i) !== 0) this.noteFailure(i, cq.id(i));
-      }
-    } finally {
-      this.reading = false;
-    }
-    return count;
+  /** Whether to end now would pull the queues from under a caller. */
+  private get isBusy(): boolean {
+    return this.delivering || this.dispatcher.reading;
   }
 
-  /** Handles one queue's worth at most, since a peer that is still sending would never let it run empty. */
-  private takeAll(): void {
-    for (let left = this.cq.depth, count = 1; left > 0 && count > 0; left -= count) {
-      count = this.qp.isOpen && !this.detached ? this.take() : 0;
+  private endSoon(failure: RdmaError): void {
+    if (this.isBusy) this.wake();
+    else this.end(failure);
+  }
+
+  private endIfOver(): void {
+    try {
+      if (this.failure !== undefined) this.endInFailure(this.failure);
+      else if (this.sends.idle && !this.detached) this.end(undefined);
+    } catch (error) {
+      this.fail(error);
     }
   }
 
   private noteFailure(index: number, id: number): void {
     const failure = this.failure ??= new FirstFailure();
-    if (id >= SEND_IDS) return failure.noteSend(this.cq, index, this.sends);
+    if (id >= SEND_IDS) return failure.noteSend(this.qp.cq, index, this.sends);
     this.receives.discard(id);
-    failure.noteReceive(this.cq, index, this.receives.slots?.size ?? 0);
+    failure.noteReceive(this.qp.cq, index, this.receives.slots?.size ?? 0);
   }
 
   private endInFailure(failure: FirstFailure): void {
-    if (failure.error === undefined) this.cq.device.asyncEvents.check();
+    if (failure.error === undefined) this.qp.pd.device.asyncEvents.check();
     if (failure.error === undefined && [...this.listeners].some((listener) => listener.onFlush?.())) return;
     this.end(failure.explain());
   }
 
   /** A peer that our card has refused disconnects, and that news can overtake the failure behind it. */
   private findFailure(): RdmaError | undefined {
-    if (this.detached || this.reading) return undefined;
-    const { device } = this.cq;
+    if (this.detached) return undefined;
+    const { device } = this.qp.pd;
     try {
-      this.takeAll();
+      this.dispatcher.takeAll();
+      this.deliver();
       device.asyncEvents.check();
     } catch (error) {
       (this.failure ??= new FirstFailure()).error ??= toFailure(error);
@@ -336,22 +393,23 @@ export class QueueDriver extends Poller {
     const fault = queuePairFault(type);
     if (fault === undefined) return;
     (this.failure ??= new FirstFailure()).fault ??= fault;
-    if (!this.reading) this.end(fault);
+    this.endSoon(fault);
   }
 
   /** Takes a step that needs the card, and then all that has completed. */
   private tryCard(step: () => void): void {
     try {
       step();
-      if (!this.detached && !this.reading) { while (this.qp.isOpen && this.take() > 0); }
+      if (!this.detached) this.dispatcher.takeAll();
     } catch {
       // The device or the completion queue is gone, and the reason for ending says so.
     }
+    this.deliver();
   }
 
   /** Some cards purge a destroyed queue pair's completions, and a pool would lose the buffers that they name. */
   private afterLastReceive(finish: () => void): void {
-    const { asyncEvents, quirks } = this.cq.device,
+    const { asyncEvents, quirks } = this.qp.pd.device,
       flushed = quirks.noLastReceiveEvent || this.lastReceiveSeen;
     if (this.qp.srq === undefined || !this.guard.isOpen || asyncEvents.failure !== undefined) return finish();
     const timer = setTimeout(
@@ -364,7 +422,6 @@ export class QueueDriver extends Poller {
       this.tryCard(ignore);
       finish();
     };
-    if (this.reading) return;
     if (flushed) return this.finishEnding();
     this.tryCard(() => asyncEvents.listen());
     asyncEvents.check();
@@ -373,12 +430,10 @@ export class QueueDriver extends Poller {
   /** Only then has the card let go of every buffer. */
   private destroyQueuePair(): void {
     if (this.detached) return;
-    this.cq.claim(undefined);
     if (this.guard.isOpen) this.guard.moveTo(this.lasting);
-    try {
-      this.qp.close();
-    } catch {
-      // It has stopped in the error state, so the promises may settle. Its queue then refuses to close, and says why.
-    }
+    // If it will not close, it has stopped in the error state, and its completion queue then says why it cannot close.
+    // Some cards leave its completions behind, which must be gone before another queue pair gets its number.
+    this.tryCard(() => this.qp.close());
+    this.dispatcher.remove(this);
   }
 }

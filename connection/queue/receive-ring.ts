@@ -25,8 +25,9 @@ export class ReceiveRing {
   readonly inbox: Inbox<Message>;
   readonly slots: ReceiveSlots | undefined;
   readonly pool: ReceivePool | undefined;
-  /** Takes each message at once, in place of the inbox. */
+  /** Takes each message in place of the inbox, once the batch of completions has been read. */
   private handler: ((message: Message) => void) | undefined;
+  private readonly unhandled = new Fifo<Message>();
   declare private readonly qp: QueuePair;
   declare private readonly makeDatagram: MessageMaker | undefined;
   declare private readonly headerLength: number;
@@ -69,7 +70,7 @@ export class ReceiveRing {
     const message =
       this.makeDatagram?.(this, completion, { index, header: slots.view(slot, 0, this.headerLength) }) ??
         new Message(this, completion);
-    if (this.handler !== undefined) return this.handle(message);
+    if (this.handler !== undefined) return this.unhandled.push(message);
     this.inbox.push(message);
     if (pool !== undefined) this.account(pool, completion);
   }
@@ -106,7 +107,14 @@ export class ReceiveRing {
 
   handOver(handler: (message: Message) => void): void {
     this.handler = handler;
-    while (this.handler !== undefined && this.inbox.size > 0) this.handle(this.inbox.shift() as Message);
+    for (const message of this.inbox.clear()) this.unhandled.push(message);
+  }
+
+  /** Gives the handler what has arrived for it. */
+  deliver(): void {
+    while (this.unhandled.length > 0 && this.handler !== undefined) {
+      this.handle(this.unhandled.shift() as Message);
+    }
   }
 
   /** Gives no more messages to anybody. */
@@ -116,7 +124,7 @@ export class ReceiveRing {
   }
 
   close(): void {
-    for (const message of this.inbox.clear()) message.close();
+    for (const message of [...this.inbox.clear(), ...this.unhandled.clear()]) message.close();
     if (this.pool === undefined) this.slots?.region?.close();
   }
 

@@ -89,6 +89,11 @@ export class SendQueue {
     return this.pending.length;
   }
 
+  /** Whether a request's signal is yet to be listened to, which takes further flushes. */
+  get hasUnheard(): boolean {
+    return this.unheard.length > 0;
+  }
+
   get idle(): boolean {
     return this.pending.length + this.posted.length === 0;
   }

@@ -5,11 +5,15 @@
 // free, and at intervals while it is busy.
 import { Fifo } from "../../util/fifo.ts";
 import { isolate } from "../../util/waiter.ts";
-import { sched_yield } from "../libc/functions.ts";
 import { runtime } from "../runtime/current.ts";
 
-/** Empty polls, of any queue, before one sleeps: about the cost of a wake-up, on a slow machine as on a fast one. */
+/** The most and the fewest empty polls before the loop sleeps. The most take about as long as a few wake-ups. */
 const SPIN_POLLS = 1000;
+const LEAST_SPIN_POLLS = 16;
+/** One spin in so many is a whole one. Two ends that both sleep at once would otherwise never find that spinning pays. */
+const PROBE_PERIOD = 32;
+/** While the loop has work, one of a few queues that has none is polled so many times before it sleeps. */
+const IDLE_AMONG_FEW = 100_000;
 /** Each further queue lengthens the spin, or many that are used in turn would each be asleep when their turn came. */
 const SPIN_POLLS_EACH = 8;
 /** Among more than a few queues, only every so many rounds that have work also poll one that nobody has woken. */
@@ -34,6 +38,12 @@ const loop = {
   flushing: false,
   busy: 0,
   polls: 0,
+  /** `polls` when any queue last had work or was woken. */
+  lastWork: 0,
+  /** The empty polls that the loop allows itself, and the most of them that have ended in work since it last slept. */
+  spin: SPIN_POLLS,
+  longestWait: 0,
+  sleeps: 0,
   /** The rounds since one found something. */
   idle: 0,
   /** The rounds from one look at the clock to the next, and those that are left. */
@@ -69,7 +79,7 @@ export abstract class Pollable {
 
   /** Has it polled once the running code has finished, and starts its spin afresh. */
   wake(): void {
-    this.lastWork = loop.polls;
+    this.lastWork = loop.lastWork = loop.polls;
     this.stopped = false;
     this.woken = true;
     if (!this.inBusy) enter(this);
@@ -89,14 +99,14 @@ function enter(pollable: Pollable): void {
 function turn(pollable: Pollable): boolean {
   if (pollable.stopped) return false;
   const polls = pollable.lastPoll = loop.polls = (loop.polls + 1) | 0;
+  const waited = (polls - loop.lastWork) | 0;
   try {
     if (pollable.poll()) {
-      pollable.lastWork = polls;
+      pollable.lastWork = loop.lastWork = polls;
+      if (waited > loop.longestWait) noteWait(waited);
       return true;
     }
-    if (
-      ((polls - pollable.lastWork) | 0) > SPIN_POLLS + SPIN_POLLS_EACH * awake.length && !pollable.stopped
-    ) {
+    if (hasSpunOut(pollable) && !pollable.stopped) {
       pollable.stopped = true;
       pollable.sleep();
     }
@@ -104,6 +114,26 @@ function turn(pollable: Pollable): boolean {
     fail(pollable, error);
   }
   return false;
+}
+
+function hasSpunOut({ lastWork }: Pollable): boolean {
+  const crowd = SPIN_POLLS_EACH * awake.length;
+  const spin = loop.sleeps === 0 ? SPIN_POLLS : loop.spin;
+  if (((loop.polls - loop.lastWork) | 0) > spin + crowd) return true;
+  return ((loop.polls - lastWork) | 0) > (awake.length > FEW ? SPIN_POLLS + crowd : IDLE_AMONG_FEW);
+}
+
+/** A spin has paid, so later ones may be a few times as long. */
+function noteWait(polls: number): void {
+  loop.longestWait = polls;
+  loop.spin = Math.min(SPIN_POLLS, Math.max(loop.spin, 4 * polls));
+}
+
+/** A spin has ended in sleep, so the next is shorter, though long enough for the waits that did pay. */
+function noteSleep(): void {
+  loop.spin = Math.min(SPIN_POLLS, Math.max(LEAST_SPIN_POLLS, loop.spin >> 1, 2 * loop.longestWait));
+  loop.longestWait = 0;
+  loop.sleeps = (loop.sleeps + 1) % PROBE_PERIOD;
 }
 
 function fail(pollable: Pollable, error: unknown): void {
@@ -184,6 +214,7 @@ function step(): void {
 
 function stop(): void {
   loop.running = false;
+  if (((loop.polls - loop.lastWork) | 0) > loop.spin) noteSleep();
   // A program can stop and start the loop for ever without leaving its microtasks.
   if (loop.rested === false) setImmediate(() => loop.rested = !loop.running);
   loop.rested = undefined;
@@ -191,8 +222,6 @@ function stop(): void {
 
 /** Whether the next round may follow at once, after so many that found nothing. */
 function isSpinning(idle: number): boolean {
-  // A thread that is woken often lands on its waker's core, where it would have to sit out the whole spin.
-  if (idle % IDLE_PERIOD === 0) sched_yield();
   return idle !== IDLE_TICK && idle % IDLE_PERIOD !== IDLE_IMMEDIATE;
 }
 
