@@ -221,7 +221,8 @@ export class QueueDriver {
     this.completionsSettled = this.completions;
     if (progressed) this.deliver();
     if (this.failure !== undefined || this.state === "draining") this.endIfOver();
-    const expectsMore = this.sends.hasUnheard || this.failure !== undefined || (progressed && !this.sends.idle);
+    const expectsMore = this.sends.hasUnheard || this.failure !== undefined ||
+      (progressed && !this.sends.idle);
     if (expectsMore && !this.due) this.dispatcher.enqueue(this);
     this.review();
   }

@@ -3,6 +3,7 @@ import "./suites/transfers.ts";
 import "./suites/limits.ts";
 import "./suites/iwarp.ts";
 import "./suites/setup.ts";
+import "./suites/shared-queues.ts";
 import "./suites/addresses.ts";
 import "./suites/datagrams.ts";
 import "./suites/stock.ts";

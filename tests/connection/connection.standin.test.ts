@@ -126,7 +126,7 @@ test("a view into a region is used in place, and other bytes share one bounded p
   for (let i = 1; i <= 6; i++) assertBytes(pair.memory.view(1000 * i, 256), pattern(256, i));
 });
 
-test("an aborted read rejects only once its queue pair is gone, and promises resolveOptions without any flush", async () => {
+test("an aborted read rejects only once its queue pair is gone, and promises settle without any flush", async () => {
   using pair = wrappedPair();
   pair.memory.bytes.fill(1);
   const { bytes } = pair.a.pd.allocate(4096), controller = new AbortController(), { qp } = strict.live();
@@ -307,7 +307,7 @@ test("only a connected queue pair with room and a completion queue of its own is
   await b.send(pattern(5));
   assertBytes(await receiveBytes(a), pattern(5));
   a.close();
-  assert.deepEqual([first.closed, pd.closed], [true, false]);
+  assert.deepEqual([first.isOpen, pd.isOpen], [false, true]);
 });
 
 /** The stand-in has no connection manager, and only that puts a connection on a pool. */

@@ -43,7 +43,7 @@ if (role === "throw") {
 
 if (role === "unref") {
   // The sender polls by hand, so that no wait of its own has the descriptors watched.
-  const { a, b } = await connectedPair({ receives: { count: 0 } }), qp = a.detach();
+  const { a, b } = await connectedPair({ receives: { count: 0 }, ownQueue: true }), qp = a.detach();
   const request = qp.prepareSend({ opcode: "send" });
   let prompt = 0;
   b.unref();

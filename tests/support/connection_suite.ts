@@ -317,7 +317,7 @@ export function declareConnectionTests(open, { many }) {
   });
 
   test("detach hands the queue pair and its completions to level 1", async () => {
-    using pair = await open({ receives: { count: 0 } });
+    using pair = await open({ receives: { count: 0 }, ownQueue: true });
     const { a, b } = pair, busy = a.send(pattern(1));
     assert.throws(() => a.detach(), typeError(/pending/));
     await busy;
@@ -331,7 +331,7 @@ export function declareConnectionTests(open, { many }) {
     await perform({ qp, cq: qp.cq }, { opcode: "send", local: region });
     assertBytes(await receiveBytes(b), pattern(16));
     a.close();
-    assert.ok(qp.closed);
+    assert.ok(!qp.isOpen);
   });
 
   test("no wake-up is lost in ping-pongs that pause at random", async () => {

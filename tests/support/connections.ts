@@ -37,7 +37,9 @@ export function queuePairs(
 /** Wrapped connections `a` and `b`. `memory` is `b`'s, and `remote` is how `a` reaches it. */
 export function wrappedPair(options = {}, second = {}, hardware = {}) {
   const qps = queuePairs({ depth: options.sendDepth, ...hardware });
-  const a = Connection.from(qps.first, options), b = Connection.from(qps.second, second);
+  // A wrapped queue pair has its own completion queue anyway, and its timers and read depth are set.
+  const [a, b] = [[qps.first, options], [qps.second, second]]
+    .map(([qp, { ownQueue: _, ackTimeout: __, readDepth: ___, ...rest }]) => Connection.from(qp, rest));
   return pairOf(a, b, qps[Symbol.dispose]);
 }
 

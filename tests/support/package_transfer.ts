@@ -9,7 +9,7 @@ const hostname = process.env.RDMAKIT_LAB_ADDRESS ?? "127.0.0.1";
 const sent = Uint8Array.from({ length: 65536 }, (_, i) => i % 251);
 
 using listener = listen({ hostname, port: 0 });
-const connecting = connect({ hostname, port: listener.addr.port });
+const connecting = connect({ hostname, port: listener.addr.port, ownQueue: true });
 const request = await listener.next();
 assert.ok(request);
 const region = request.pd.allocate(sent.length, { remoteWrite: true });

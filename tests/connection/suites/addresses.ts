@@ -43,7 +43,9 @@ test("an IPv4 address works in the form that it has as a GID", async () => {
   assert.deepEqual(await reach(listener, { hostname, localAddress: hostname }), [address, address]);
 });
 
-test("every GID of the card can be pasted as a host name", { skip: onCard }, async () => {
+test("every GID of the card can be pasted as a host name", {
+  skip: onCard && "a card's GIDs need not all be reachable",
+}, async () => {
   using device = openDevice(deviceName), listener = listen({ port: 0 });
   for (const { gid } of device.gids().filter(({ type }) => type === "roce-v2")) {
     const plain = gid.replace("::ffff:", "");
@@ -95,7 +97,7 @@ test(
 
 test(
   "a name's next address is tried after silence, but not after a rejection with data",
-  { skip: onCard || abridged },
+  { skip: (onCard || abridged) && "it runs on the simulated card, and in a whole run" },
   async () => {
     using _names = resolvingTo(address6, address), silent = listen({ hostname: address6, port: 0 });
     using listener = listen({ hostname: address, port: silent.addr.port });
@@ -148,17 +150,28 @@ test("connectSocket says that a plain listener is not a socket", notInGuests, as
   assert.match((await refused).message, /not a socket.*listenSocket/);
 });
 
-test("a misspelt option gets one warning with the real name, and the call goes on", notInGuests, async () => {
+test("a misspelt option is refused with the real name, before anything listens", notInGuests, async () => {
+  assert.throws(
+    () => listen({ port: 0, host: address }),
+    /listen has no option "host". Did you mean "hostname"/,
+  );
+  assert.throws(() => listen({ port: 0, receives: { cuont: 1 } }), /receives has no option "cuont".*"count"/);
+  await assert.rejects(connect({ hostname: address, port: 1, keepalive: true }), /"keepalive".*"keepAlive"/);
+});
+
+test("allow keeps a client out with EACCES, also where it throws or forgets to answer at once", async () => {
+  const asked = [],
+    answers = [() => false, () => assert.fail("broken"), () => Promise.resolve(true), () => true];
+  using listener = listen({ port: 0, allow: ({ hostname }) => (asked.push(hostname), answers.shift()()) });
   const warnings = await warningsOf(async () => {
-    using listener = listenSocket({ port: 0, receiveSize: 1, sendBufferSize: 4096 });
-    for (let i = 0; i < 2; i++) {
-      (await connectSocket({ hostname: address, port: listener.addr.port, keepalive: true })).abort();
+    for (let i = 0; i < 3; i++) {
+      await assert.rejects(connect({ hostname: address, port: listener.addr.port }), {
+        code: "EACCES",
+        message: /allow/,
+      });
     }
-    listen({ port: 0, receives: { cuont: 1 } }).close();
   });
-  assert.deepEqual(warnings.map((text) => /^(\w+) .*?"(\w+)".*"(\w+)"/.exec(text).slice(1).join(" ")), [
-    "listenSocket receiveSize receiveBufferSize",
-    "connectSocket keepalive keepAlive",
-    "receives cuont count",
-  ]);
+  assert.match(warnings.join(), /allow failed. broken/);
+  for (const end of await dial(listener)) end.close();
+  assert.deepEqual(asked, Array(4).fill(address));
 });

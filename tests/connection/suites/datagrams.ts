@@ -3,7 +3,15 @@ import { test } from "node:test";
 import { listenDatagram } from "../../../connection/mod.ts";
 import { openDevice } from "../../../verbs/mod.ts";
 import { reasonOf, receiveBytes } from "../../support/connections.ts";
-import { address, address6, deviceName, inLab, needs, needsKernel } from "../../support/environment.ts";
+import {
+  address,
+  address6,
+  deviceName,
+  inLab,
+  needs,
+  needsKernel,
+  onlyInLab,
+} from "../../support/environment.ts";
 import { assertBytes, pattern, rangeError, rdmaError, typeError } from "../../support/verbs.ts";
 
 const open = (options = {}) => listenDatagram({ hostname: address, ...options });
@@ -75,7 +83,7 @@ test("closing a borrowed domain closes its datagram socket", needs("datagrams", 
 
 test(
   "a group's members get its datagrams until they leave",
-  needs("datagrams", { skip: !inLab }),
+  needs("datagrams", onlyInLab),
   async () => {
     using sender = listenDatagram(), stays = open(), leaves = open();
     const group = await sender.joinMulticast("239.1.1.1", { sendOnly: true });

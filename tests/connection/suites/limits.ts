@@ -37,7 +37,7 @@ test(
 );
 
 test("on Soft-RoCE a read or an atomic is not posted behind a write that may yet be resent", {
-  skip: !inLab || onIwarp,
+  skip: (!inLab || onIwarp) && "it needs Soft-RoCE",
 }, async () => {
   using pair = await connectedPair();
   const { a, remote } = pair, { bytes } = a.pd.allocate(16);

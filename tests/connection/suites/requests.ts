@@ -24,6 +24,71 @@ function cutUp(pd, whole, lengths, registered) {
 }
 
 export function declareRequestTests(open) {
+  for (
+    const [way, payload] of Object.entries({
+      view: (bytes) => bytes,
+      list: (bytes) => [bytes.subarray(0, 9), bytes.subarray(9)],
+    })
+  ) {
+    test(
+      `a message that is closed while it is being sent as a ${way} keeps its bytes`,
+      needs("retries", notInGuests),
+      async () => {
+        const receives = { count: 4, size: 500 };
+        using pair = await open({ receives }, { receives });
+        using other = await open({ receives }, { receives });
+        // An echo uses the buffer in place, and a relay into another domain copies it when there is room.
+        for (const [out, reader] of [[pair.b, pair.a], [other.a, other.b]]) {
+          const sent = Array.from({ length: 200 }, (_, i) => pair.a.send(pattern(500, i)));
+          const relayed = (async () => {
+            for (let i = 0; i < 200; i++) {
+              using message = await pair.b.receive();
+              sent.push(out.send(payload(message.bytes)));
+            }
+          })();
+          await sleep(20);
+          for (let i = 0; i < 200; i++) assertSameBytes(await receiveBytes(reader), pattern(500, i));
+          await Promise.all([relayed, ...sent]);
+        }
+      },
+    );
+  }
+
+  test(
+    "a read fills a buffer that has grown meanwhile, and rejects if it has shrunk or gone",
+    notInGuests,
+    async () => {
+      using pair = await open({ copyPoolSize: 4096 });
+      const { a, memory, remote } = pair;
+      const changes = [
+        (buffer) => buffer.resize(buffer.byteLength + 1),
+        (buffer) => buffer.resize(1),
+        (buffer) => buffer.transfer(),
+      ];
+      const outcomes = new Set();
+      for (const length of [1000, 20_000]) {
+        memory.bytes.set(pattern(length));
+        for (let round = 0; round < 36; round++) {
+          const buffer = new ArrayBuffer(length, { maxByteLength: 2 * length }),
+            view = new Uint8Array(buffer);
+          let early = false;
+          const read = a.read(view, remote).then(
+            () => early = true,
+            (error) => assert.ok(error instanceof TypeError),
+          );
+          for (let ticks = round / 3 | 0; ticks > 0; ticks--) await null;
+          // The promise resolves a tick before `early` says so, but then the bytes are there.
+          const filled = early ||
+            (view[length - 1] === memory.bytes[length - 1] && view[length - 2] === memory.bytes[length - 2]);
+          changes[round % 3](buffer);
+          if (await read && !filled) assertSameBytes(view.subarray(0, length), pattern(length));
+          outcomes.add(await read);
+        }
+      }
+      assert.deepEqual([outcomes.size, a.isOpen], [2, true]);
+    },
+  );
+
   test("a list of views goes out as one message or one run of bytes, whatever the card can gather", async () => {
     using pair = await open({ copyPoolSize: 2048 });
     const { a, b, memory, remote } = pair;
@@ -192,7 +257,7 @@ export function declareRequestTests(open) {
     "after poll, a message makes completionFd readable, and the next poll delivers it",
     notInGuests,
     async () => {
-      using pair = await open();
+      using pair = await open({}, { ownQueue: true });
       const { a, b } = pair, seen = [];
       b.onMessage(({ bytes }) => seen.push(bytes));
       b.poll();
@@ -211,7 +276,7 @@ export function declareRequestTests(open) {
   );
 
   test("setKeepAlive finds that the peer's queue pair has gone", needs("retries", notInGuests), async () => {
-    using pair = await open({ ackTimeout: 10 });
+    using pair = await open({ ackTimeout: 10 }, { ownQueue: true });
     pair.b.detach().modify({ state: "error" });
     await sleep(50);
     assert.ok(pair.a.isOpen);

@@ -11,11 +11,11 @@ import {
   address,
   address6,
   deviceName,
-  inLab,
   needs,
   notInGuests,
   onCard,
   onIwarp,
+  onlyInLab,
 } from "../../support/environment.ts";
 import { assertBytes, pattern, rangeError, rdmaError, typeError } from "../../support/verbs.ts";
 
@@ -60,7 +60,10 @@ test(
   "the read depths are the lower offer, and a late receive costs 0.64 ms rather than 655",
   needs("retries"),
   async () => {
-    using pair = await connectedPair({ readDepth: 8, ackTimeout: 15 }, { readDepth: 2 });
+    using pair = await connectedPair({ readDepth: 8, ackTimeout: 15, ownQueue: true }, {
+      readDepth: 2,
+      ownQueue: true,
+    });
     const [a, b] = [pair.a, pair.b].map((end) => end.detach().query());
     assert.deepEqual([a.readDepth, b.readDepth, a.minRnrTimer, b.minRnrTimer], [2, 2, 12, 12]);
     assert.deepEqual([a.rnrRetryCount, b.rnrRetryCount, a.ackTimeout, b.ackTimeout], [7, 7, 15, 17]);
@@ -68,7 +71,9 @@ test(
 );
 
 test("a detached connection still hears of the peer's end", async () => {
-  using pair = await connectedPair();
+  using pair = await connectedPair({ ownQueue: true });
+  assert.throws(() => pair.b.detach(), /ownQueue: true/);
+  assert.throws(() => pair.b.completionFd, /ownQueue: true/);
   const qp = pair.a.detach();
   pair.b.close();
   assert.deepEqual(await pair.a.closed, {});
@@ -115,7 +120,7 @@ test("each connection has a domain of its own, whose keys no other peer can use"
   await first[0].read(into, secret.remote);
   assertBytes(into, pattern(8));
   for (const end of [...first, ...second]) end.close();
-  assert.ok(secret.closed && first[0].pd.closed);
+  assert.ok(!secret.isOpen && !first[0].pd.isOpen);
 });
 
 test("a borrowed domain outlives its connections, and closing it closes them", notInGuests, async () => {
@@ -202,7 +207,7 @@ test("no listener, a rejection and a port in use each say so", async () => {
   await assert.rejects(connect(to(listener)), rdmaError("ECONNREFUSED", /nobody listens/));
 });
 
-test("a loopback address and an unknown name each say so", { skip: !inLab }, async () => {
+test("a loopback address and an unknown name each say so", onlyInLab, async () => {
   for (const hostname of ["127.0.0.1", "::1"]) {
     await assert.rejects(connect({ hostname, port: 7471 }), rdmaError("ENODEV", /loopback/));
     assert.throws(() => listen({ hostname, port: 0 }), rdmaError("ENODEV", /loopback/));
@@ -227,7 +232,7 @@ test("a connect that times out or is aborted leaves a request that cannot be acc
     using late = await request.accept();
     await late.closed;
   } else await assert.rejects(request.accept({ timeout: 2000 }), { name: "RdmaError" });
-  assert.ok(pd.closed);
+  assert.ok(!pd.isOpen);
 });
 
 test(

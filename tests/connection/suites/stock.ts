@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { answerPings, fillText, PingClient, RPING_QUEUES } from "../../../tools/rping.ts";
 import { connect, listen, listenDatagram } from "../../../connection/mod.ts";
 import { acceptNext, connectedPair, receiveBytes } from "../../support/connections.ts";
-import { address, inLab, needs, needsKernel } from "../../support/environment.ts";
+import { address, needs, needsKernel, onlyInLab } from "../../support/environment.ts";
 import { onceListening, stock, succeeded } from "../../support/stock_peers.ts";
 import { assertBytes, pattern, rdmaError } from "../../support/verbs.ts";
 
@@ -103,7 +103,7 @@ test("udaddy's server is found by its port and answers", needs("datagrams", need
 
 test(
   "mckey's sender reaches us, and we reach its receiver",
-  needs("datagrams", { skip: !inLab }),
+  needs("datagrams", onlyInLab),
   async () => {
     using socket = listenDatagram({ hostname: address });
     await socket.joinMulticast("239.1.1.2");
