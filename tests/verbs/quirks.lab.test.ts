@@ -18,9 +18,9 @@ test("with the default retries, a peer that has gone is reported", async () => {
 test("the connection manager's 7 retries, which would be endless, become 6", {
   skip: !inLab && "it needs a software device in the lab",
 }, async () => {
-  using listener = listen({ hostname: address, port: 0 });
+  using listener = listen({ hostname: address, port: 0, ownQueue: true });
   const accepted = listener.next().then((request) => request!.accept());
-  using client = await connect({ hostname: address, port: listener.addr.port });
+  using client = await connect({ hostname: address, port: listener.addr.port, ownQueue: true });
   using server = await accepted;
   assert.deepEqual([client, server].map((end) => end.detach().query().retryCount), [6, 6]);
 });
