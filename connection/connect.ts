@@ -1,4 +1,5 @@
 import type { Address } from "../cm/address.ts";
+import { silenceAdvice } from "../cm/errors.ts";
 import type { CmId } from "../cm/id.ts";
 import { checkPrivateData } from "../cm/parameters.ts";
 import { withDeadline } from "../util/deadline.ts";
@@ -54,8 +55,8 @@ export async function connect(options: ConnectOptions): Promise<Connection> {
     ? undefined
     : localAddress(settings.localAddress, 0, family);
   settings.pd = borrowedDomain(settings);
-  const message = `Cannot connect to ${hostname} port ${port}: no answer in ${timeout} ms. ` +
-    "Check that the host is up, that RDMA works between the two, and that its program accepts";
+  const message = (): string =>
+    `Cannot connect to ${hostname} port ${port}: no answer in ${timeout} ms. ${silenceAdvice()}`;
   return await withDeadline(
     { timeout, signal, operation: "rdma_connect", message },
     (signal) =>

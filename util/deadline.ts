@@ -19,16 +19,17 @@ export async function withDeadline<T>(
     timeout: number;
     signal?: AbortSignal;
     operation: string;
-    message: string;
+    /** A function is called only once the time is up. */
+    message: string | (() => string);
   },
   work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   checkSignal(signal);
   const controller = new AbortController();
-  const timer = setTimeout(
-    () => controller.abort(new RdmaError(message, { code: "ETIMEDOUT", operation })),
-    timeout,
-  );
+  const timer = setTimeout(() => {
+    const text = typeof message === "string" ? message : message();
+    controller.abort(new RdmaError(text, { code: "ETIMEDOUT", operation }));
+  }, timeout);
   const unlisten = onAbort(signal, (reason) => controller.abort(reason));
   try {
     return await work(controller.signal);

@@ -8,7 +8,7 @@ import type { QueuePair } from "../../verbs/queue-pair/queue-pair.ts";
 import { closeAll, Dependant, type Resource } from "../../verbs/resource.ts";
 import type { Settings } from "../options.ts";
 import { Dispatcher } from "./dispatcher.ts";
-import { consequenceOf, FirstFailure, queuePairFault, unconfirmed } from "./failures.ts";
+import { consequenceOf, FirstFailure, isRefusedPost, queuePairFault, unconfirmed } from "./failures.ts";
 import type { Message } from "./message.ts";
 import { type MessageMaker, ReceiveRing } from "./receive-ring.ts";
 import { FIRST_SEND_ID, SendQueue } from "./send-queue.ts";
@@ -43,6 +43,7 @@ export interface QueueListener {
 const SEND_IDS = FIRST_SEND_ID;
 /** How long a card gets to flush a shared queue's receives before its queue pair is destroyed. */
 const LAST_RECEIVE_WAIT_MS = 100;
+const EXPLANATION_WAIT_MS = 1000;
 
 /** @internal Runs a send queue and a receive ring over one queue pair, from the first request to the end. */
 export class QueueDriver {
@@ -98,7 +99,7 @@ export class QueueDriver {
     try {
       this.receives = new ReceiveRing(qp, settings.receives, {
         onWaiting: (waiting) => waiting ? this.wake() : this.review(),
-        fail: (error) => this.fail(error),
+        fail: (error) => isRefusedPost(error) ? this.failUnlessExplained(error) : this.fail(error),
         makeDatagram,
       });
     } catch (error) {
@@ -196,7 +197,7 @@ export class QueueDriver {
     try {
       this.sends.flush();
     } catch (error) {
-      this.fail(error);
+      this.fail(isRefusedPost(error) && this.qp.pd.device.quirks.refusesAfterFailure ? unconfirmed() : error);
     }
   }
 
@@ -342,6 +343,13 @@ export class QueueDriver {
   /** Whether to end now would pull the queues from under a caller. */
   private get isBusy(): boolean {
     return this.delivering || this.dispatcher.reading;
+  }
+
+  /** A refused repost is as good as a flush, so the event that tells why gets its time. */
+  private failUnlessExplained(error: unknown): void {
+    if (this.closeInfo !== undefined) return;
+    const timer = setTimeout(() => this.fail(error), EXPLANATION_WAIT_MS).unref();
+    this.listeners.add({ onEnd: () => clearTimeout(timer) });
   }
 
   private endSoon(failure: RdmaError): void {

@@ -1,5 +1,5 @@
 import * as c from "../../ffi/mod.ts";
-import { connectionError, type RdmaError } from "../../util/error.ts";
+import { connectionError, RdmaError } from "../../util/error.ts";
 import { ignore } from "../../util/waiter.ts";
 import type { CompletionQueue } from "../../verbs/completion/completion-queue.ts";
 import type { DeviceEventType } from "../../verbs/device/async-events.ts";
@@ -48,6 +48,11 @@ export function unconfirmed(): RdmaError {
     "The connection ended before the peer confirmed the request. The peer may have closed it. On iWARP a wrong key " +
       `also ends it, and so does a message that finds no free receive buffer, since nothing is retried. ${OUTRUN_REMEDY}`,
   );
+}
+
+/** @internal Whether a post was refused as some cards refuse all, from the moment that the peer begins to close. */
+export function isRefusedPost(error: unknown): boolean {
+  return error instanceof RdmaError && error.code === "EINVAL" && error.operation.startsWith("ibv_post");
 }
 
 /** @internal The failure that an asynchronous event of the queue pair stands for, if any. */

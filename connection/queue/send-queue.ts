@@ -74,11 +74,11 @@ export class SendQueue {
     this.qp = qp;
     this.list = new WorkRequestList(qp.sends, sendDepth + 1, this.maxSges);
     this.driver = driver;
-    // A confirmation needs a slot, also in a queue pair that somebody else has made.
-    this.depth =
-      (qp.pd.device.quirks.completesEarly ? Math.max(1, Math.min(sendDepth, qp.sendDepth - 1)) : sendDepth) |
-      0;
-    this.firstHeldOpcode = qp.pd.device.quirks.acknowledgementsCompleteReads ? FIRST_READING_OPCODE : 0xff;
+    const { quirks, limits } = qp.pd.device;
+    // A confirmation needs a slot, also in a queue pair that somebody else has made. Any request may be a read.
+    const slots = quirks.completesEarly ? Math.max(1, qp.sendDepth - 1) : sendDepth;
+    this.depth = Math.min(sendDepth, slots, limits.postedReads) | 0;
+    this.firstHeldOpcode = quirks.acknowledgementsCompleteReads ? FIRST_READING_OPCODE : 0xff;
     this.inlineSize = qp.inlineSize | 0;
     const requestsPerSignal = qp.pd.device.capabilities.unsignalled ? Math.ceil(sendDepth / 2) : 1;
     this.leastWeight = Math.ceil(BYTES_PER_SIGNAL / requestsPerSignal) | 0;
@@ -295,10 +295,11 @@ export class SendQueue {
 
   /** The card cannot fence our own copy, and some providers cannot fence at all. Then the request waits here. */
   private passFence(options: WorkRequestOptions): boolean {
-    if ((options.view ?? options.spans) === undefined && !this.qp.pd.device.quirks.fenceDeadlocks) {
-      return true;
-    }
-    return !(options.fence = this.posted.length > 0);
+    const { quirks, capabilities } = this.qp.pd.device;
+    const isCopied = (options.view ?? options.spans) !== undefined;
+    if (!isCopied && !quirks.fenceDeadlocks && capabilities.fencedWrites) return true;
+    options.fence = this.posted.length > 0;
+    return !options.fence;
   }
 
   private abort(request: WorkRequest, reason: unknown): void {

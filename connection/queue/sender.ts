@@ -162,7 +162,10 @@ export class Sender {
     if (fence) request.extend().fence = true;
     if (immediate === undefined) return;
     if (request.opcode >= READ) throw new TypeError("Only a send or a write carries immediate data");
-    if (!this.hasImmediate) this.qp.pd.device.require("immediate", "immediate data", "ibv_post_send");
+    if (!this.hasImmediate) {
+      const capability = request.opcode === SEND ? "immediate" : "writeImmediate";
+      this.qp.pd.device.require(capability, "immediate data", "ibv_post_send");
+    }
     request.immediate =
       (immediate >>> 0 === immediate ? immediate : checkInteger("immediate", immediate, 0, 0xffff_ffff)) | 0;
     request.opcode = request.opcode === SEND ? c.IBV_WR_SEND_WITH_IMM : c.IBV_WR_RDMA_WRITE_WITH_IMM;

@@ -2,6 +2,7 @@
 import * as c from "../../ffi/mod.ts";
 import { MAX_DELAY } from "../../util/deadline.ts";
 import { connectionError } from "../../util/error.ts";
+import { StallTimer } from "../../util/stall.ts";
 import { ignore } from "../../util/waiter.ts";
 import type { QueueDriver } from "./driver.ts";
 import { describeRequest } from "./failures.ts";
@@ -68,23 +69,30 @@ function probeBehindMessages(driver: QueueDriver, interval: number): void {
 /** TCP would go on resending for a quarter of an hour. */
 function timeOutSilence(driver: QueueDriver, limit: number): void {
   const { posted } = driver.sends;
-  let timer: ReturnType<typeof setTimeout> | undefined, seen = 0, silent = 0;
-  const interval = Math.min(Math.max(limit / TRIES, LEAST_INTERVAL_MS), MAX_DELAY);
-  function check(): void {
-    // The timer may have come ahead of completions that have waited just as long.
-    driver.pollAndArm();
-    silent = driver.completions === seen && posted.length > 0 ? silent + interval : 0;
-    seen = driver.completions;
-    timer = posted.length > 0 ? timer?.refresh() : undefined;
-    let bytes = 0;
-    for (let i = 0; i < posted.length; i++) bytes += posted.at(i)?.length ?? 0;
-    if (silent < Math.max(limit, TRIES * interval) + bytes / LEAST_BYTES_PER_MS) return;
-    const message = `${describeRequest(posted.first)} has had no answer in ${Math.round(silent)} ms. ` +
-      "The peer does not answer: check its host and the network, or raise ackTimeout";
-    driver.fail(connectionError("RETRY_EXC_ERR", message));
-  }
-  driver.sends.onPost = () => timer ??= setTimeout(check, interval).unref();
-  driver.listeners.add({ onEnd: () => clearTimeout(timer) });
+  const tick = Math.min(Math.max(limit / TRIES, LEAST_INTERVAL_MS), MAX_DELAY);
+  let seen = 0;
+  const timer: StallTimer = new StallTimer({
+    tick,
+    timeout(): number {
+      let bytes = 0;
+      for (let i = 0; i < posted.length; i++) bytes += posted.at(i)?.length ?? 0;
+      return Math.max(limit, TRIES * tick) + bytes / LEAST_BYTES_PER_MS;
+    },
+    isWaiting: () => posted.length > 0,
+    onTick(): void {
+      // The timer may have come ahead of completions that have waited just as long.
+      driver.pollAndArm();
+      if (driver.completions !== seen) timer.progress();
+      seen = driver.completions;
+    },
+    onStall(waited): void {
+      const message = `${describeRequest(posted.first)} has had no answer in ${Math.round(waited)} ms. ` +
+        "The peer does not answer: check its host and the network, or raise ackTimeout";
+      driver.fail(connectionError("RETRY_EXC_ERR", message));
+    },
+  });
+  driver.sends.onPost = () => timer.start();
+  driver.listeners.add({ onEnd: () => timer.stop() });
 }
 
 function timeOutAfterPortDown(driver: QueueDriver): void {
