@@ -3,6 +3,7 @@ import type { Ticket } from "./admission.ts";
 import { Cursor, lengthOf, listOf, NO_BYTES, type Views } from "./body.ts";
 import { type Frame, MAX_SHORT } from "./format.ts";
 import type { Context, InPlace, Method, Reply } from "./handlers.ts";
+import { copyToBlocks, releaseBlocks } from "./spare-blocks.ts";
 
 /** @internal A call, from its first frame until the transport has its final one. */
 export class ServerCall implements Ticket {
@@ -25,8 +26,9 @@ export class ServerCall implements Ticket {
   received = 0;
   stall: StallTimer | undefined;
   stopWaiting: (() => void) | undefined;
-  /** Its frame in the outbox, and the reply that was lent for it. */
+  /** Its frame in the outbox, and the memory that holds the body: ours, or what the handler has lent. */
   frame: Frame | undefined;
+  blocks: ArrayBuffer[] | undefined;
   lent: InPlace | undefined;
   /** The stream, until it has ended, and the weight of the parts that its reader has yet to take. */
   parts: AsyncIterator<Reply> | undefined;
@@ -54,7 +56,17 @@ export class ServerCall implements Ticket {
     this.frame = frame;
     if (frame.inPlace) return;
     const rest = frame.cursor?.rest() ?? listOf(frame.body);
-    frame.body = rest.map((view) => view.buffer === this.body.buffer ? view : new Uint8Array(view));
+    const blocks: ArrayBuffer[] = [];
+    frame.body = rest.flatMap((view) =>
+      view.buffer === this.body.buffer ? [view] : copyToBlocks(view, blocks)
+    );
     if (frame.cursor !== undefined) frame.cursor = new Cursor(frame.body);
+    this.blocks = blocks;
+  }
+
+  /** Its frame has left the outbox. */
+  release(): void {
+    if (this.blocks !== undefined) releaseBlocks(this.blocks);
+    this.frame = this.blocks = undefined;
   }
 }

@@ -97,7 +97,7 @@ export class Session implements TransportUser, OutboxUser {
   onWritten(frame: Frame): void {
     const call = this.calls[frame.id];
     if (call?.frame !== frame) return;
-    call.frame = undefined;
+    call.release();
     this.onGone(call);
   }
 
@@ -299,7 +299,7 @@ export class Session implements TransportUser, OutboxUser {
     call.stall?.stop();
     call.stopWaiting?.();
     if (call.frame !== undefined) this.outbox.remove(call.frame);
-    call.frame = undefined;
+    call.release();
     this.send(call, frame, frame.length);
   }
 
