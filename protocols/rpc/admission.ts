@@ -73,12 +73,14 @@ export class Admission<T extends Ticket> {
 
   /** Ends a call, whether it has started or not. */
   leave(account: Account<T>, ticket: T): void {
-    if (!ticket.admitted) account.waiting[Math.sign(ticket.bytes)].remove(ticket);
+    const { admitted } = ticket;
+    ticket.admitted = false;
+    if (!admitted) account.waiting[Math.sign(ticket.bytes)].remove(ticket);
     else {
       this.calls--;
       this.charge(account, ticket, -ticket.bytes);
     }
-    if (ticket.bytes > 0 || !ticket.admitted) this.review(account);
+    if (ticket.bytes > 0 || !admitted) this.review(account);
     this.dispatch();
   }
 

@@ -240,9 +240,14 @@ export class Session implements TransportUser, OutboxUser {
     this.pull(call);
   }
 
+  /** Moves a stream on once its last part has gone. One that its reader has paused gives up the room for its next. */
   private pull(call: ServerCall): void {
-    const isDue = call.state === "streaming" && (call.frame ?? call.lent) === undefined;
-    if (isDue && call.untaken < format.WINDOW) this.run(call);
+    if (call.state !== "streaming" || (call.frame ?? call.lent) !== undefined) return;
+    if (call.untaken >= format.WINDOW) {
+      // A long body stays in memory, so it must stay counted.
+      if (call.unasked && call.bytes > 0) this.leave(call);
+    } else if (!call.entered) this.enter(call);
+    else if (call.admitted) this.run(call);
   }
 
   private reply(call: ServerCall, reply: Reply, type: number): void {
@@ -303,7 +308,7 @@ export class Session implements TransportUser, OutboxUser {
     this.send(call, frame, frame.length);
   }
 
-  /** Until the frame has gone, the call counts for `made` bytes of it. A stream always counts for its next part. */
+  /** Until the frame has gone, the call counts for `made` bytes of it. A stream goes on to count for its next part. */
   private send(call: ServerCall, frame: Frame, made: number): void {
     if (this.pausedCount === 0) this.transport.flushSoon();
     const isGone = this.state === "ended" || this.outbox.send(frame);

@@ -5,6 +5,7 @@ import { Buffer } from "node:buffer";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inPlace, listenRpc, RpcError } from "../../protocols/rpc/mod.ts";
+import { unlessAborted } from "../../util/abort.ts";
 import { reasonOf } from "../support/connections.ts";
 import { abridged, inLab } from "../support/environment.ts";
 import { until } from "../support/process.ts";
@@ -51,6 +52,24 @@ test("a stream goes at its reader's pace, and holds up no other call", onlyIfWho
     }
     await stream.return();
     await until(() => rig.server.load.calls === 0, "the stream's end");
+  }
+});
+
+test("more streams than fit in the limit can be read in turn, beside long calls", onlyIfWhole, async () => {
+  const part = noise(MIB);
+  using rig = await serving({
+    async *endless() {
+      for (;;) yield part;
+    },
+  }, { maxBytes: 8 * MIB });
+  const streams = Array.from({ length: 6 }, () => rig.client.stream("endless"));
+  const signal = AbortSignal.timeout(60_000);
+  for (let round = 0; round < 3; round++) {
+    for (const stream of streams) {
+      assertSameBytes((await unlessAborted(signal, () => stream.next())).value, part);
+    }
+    await assertEchoes(rig.client, MIB);
+    assert.ok(rig.server.load.bytes <= 2 * MIB);
   }
 });
 
