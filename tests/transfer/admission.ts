@@ -1,11 +1,10 @@
 // Who may connect to a transfer server. Every client here dials a server of the same test.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { sharedDevice } from "../../connection/shared.ts";
 import { connect, Connection, ConnectionRequest, listen } from "../../mod.ts";
 import * as format from "../../protocols/transfer/format.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
-import { abridged, address, deviceName, notInGuests, onIwarp } from "../support/environment.ts";
+import { abridged, address, notInGuests } from "../support/environment.ts";
 import { until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
 import { secret, simulated, target } from "./rig.ts";
@@ -118,8 +117,6 @@ test(
   { skip: abridged && "it takes a guest half a minute, so it runs there with --whole" },
   async () => {
     using server = serve({ secret, maxRails: 1, timeout: simulated.skip ? 15_000 : 5000 });
-    // Soft-iWARP's provider fails any queue that a context maps at its 145th page, so one long queue covers that page.
-    using _ = onIwarp ? sharedDevice(deviceName).createCompletionQueue({ depth: 32_768 }) : undefined;
     let connected = 0, gone = 0, heard = 0;
     const silent = Array.from({ length: 100 }, async () => {
       using connection = await dial(server, greeting({ challenge: noise(16) }));
