@@ -58,7 +58,8 @@ function dispatch(): void {
 /** Once the last watch has gone, so that a Worker which has finished leaves nothing open. */
 function closeSet(): void {
   for (const fd of [epoll, waker]) if (fd >= 0) c.close(fd);
-  epoll = waker = -1;
+  epoll = -1;
+  waker = -1;
 }
 
 async function pollWhileWatched(): Promise<void> {

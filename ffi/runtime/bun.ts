@@ -1,5 +1,5 @@
-import type { Worker } from "node:worker_threads";
 import type { NativeFunction, NativeSignature, Pinned, Runtime } from "./interface.ts";
+import { createPollWorker } from "./poll-worker.ts";
 
 interface Definition {
   args: readonly string[];
@@ -14,44 +14,11 @@ interface BunFfi {
   toArrayBuffer(address: number, offset: number, length: number): ArrayBuffer;
 }
 
-// Inline, so that it survives `bun build --compile`.
-const POLLER = `
-const { parentPort } = require("node:worker_threads");
-const libc = require("bun:ffi").dlopen("libc.so.6", { poll: { args: ["ptr", "u64", "i32"], returns: "i32" } });
-parentPort.on("message", (pollfd) => parentPort.postMessage(libc.symbols.poll(pollfd, 1, -1)));
-`;
+const POLL =
+  `require("bun:ffi").dlopen("libc.so.6", { poll: { args: ["u64", "u64", "i32"], returns: "i32" } })`;
 
 function define({ parameters, result }: NativeSignature): Definition {
   return { args: parameters, returns: result };
-}
-
-/** Bun has no non-blocking FFI calls, so a Worker makes the blocking one. */
-function createPoller(): Pick<Runtime, "pollInBackground" | "refBackgroundPoll"> {
-  let worker: Worker | undefined;
-  let pending: PromiseWithResolvers<void> | undefined;
-
-  function start(): Worker {
-    const started = new (process.getBuiltinModule("node:worker_threads").Worker)(POLLER, { eval: true });
-    started.on("message", () => {
-      started.unref();
-      pending?.resolve();
-      pending = undefined;
-    });
-    started.on("error", (error) => {
-      worker = undefined;
-      pending?.reject(error);
-    });
-    return started;
-  }
-
-  return {
-    pollInBackground(pollfd) {
-      pending = Promise.withResolvers();
-      (worker ??= start()).postMessage(pollfd);
-      return pending.promise;
-    },
-    refBackgroundPoll: (referenced) => void worker?.[referenced && pending !== undefined ? "ref" : "unref"](),
-  };
 }
 
 /** The Bun implementation of the runtime interface. */
@@ -77,6 +44,7 @@ export function createBunRuntime(version: string): Runtime {
     maxBufferLength: 2 ** 32,
     inWorker: !(globalThis as unknown as { Bun: { isMainThread: boolean } }).Bun.isMainThread,
     turnsPerIo: 1,
-    ...createPoller(),
+    // Bun has no non-blocking FFI calls.
+    ...createPollWorker(POLL),
   };
 }

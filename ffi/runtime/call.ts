@@ -77,8 +77,8 @@ export function callableAt(
   signature: NativeSignature,
 ): { call: NativeFunction; fast: boolean } {
   const key = `${address} ${signature.parameters} ${signature.result}`;
-  let callable = callables.get(key);
-  if (callable === undefined) callables.set(key, callable = runtime().functionAt(address, signature));
+  const callable = callables.get(key) ?? runtime().functionAt(address, signature);
+  callables.set(key, callable);
   return callable;
 }
 

@@ -2,6 +2,7 @@ import { RdmaError } from "../../util/error.ts";
 import { ALIAS_SYMBOL, aliasPath, buildAliasLibrary } from "./alias-library.ts";
 import type { NativeFunction, NativeSignature, Pinned, Runtime } from "./interface.ts";
 import { HOST } from "./host.ts";
+import { type BackgroundPoll, createPollWorker } from "./poll-worker.ts";
 
 interface Definition {
   name?: string;
@@ -26,7 +27,9 @@ interface DenoFfi {
 
 /** No public function of Deno's lets the process exit during a non-blocking call. */
 interface DenoInternals {
-  [internal: symbol]: { core: Record<"refOpPromise" | "unrefOpPromise", (call: Promise<void>) => void> };
+  [internal: symbol]: {
+    core?: Partial<Record<"refOpPromise" | "unrefOpPromise", (call: Promise<void>) => void>>;
+  } | undefined;
 }
 
 const MFD_CLOEXEC = 1;
@@ -77,17 +80,29 @@ function bindAlias(address: number, signature: NativeSignature): NativeFunction 
   }
 }
 
+/** A non-blocking call where it can be unreferenced. A Worker wakes more slowly, and takes 20 MB. */
+function createBackgroundPoll(): BackgroundPoll {
+  const definition = { parameters: ["u64", "u64", "i32"], result: "i32" };
+  const { refOpPromise, unrefOpPromise } = deno()[deno().internal]?.core ?? {};
+  if (!refOpPromise || !unrefOpPromise) {
+    return createPollWorker(`Deno.dlopen("libc.so.6", { poll: ${JSON.stringify(definition)} })`);
+  }
+  const poll = deno().dlopen("libc.so.6", { poll: { ...definition, nonblocking: true } }).symbols
+    .poll as (pollfd: bigint, count: bigint, timeout: number) => Promise<void>;
+  let polled: Promise<void>;
+  return {
+    pollInBackground: (pollfd) => polled = poll(BigInt(pollfd), 1n, -1),
+    refBackgroundPoll: (referenced) => referenced ? refOpPromise(polled) : unrefOpPromise(polled),
+  };
+}
+
 /** The Deno implementation of the runtime interface. */
 export function createDenoRuntime(version: string): Runtime {
   const { UnsafePointer, UnsafePointerView, UnsafeFnPointer } = deno();
   const pin = (address: number): Pinned => UnsafePointer.create(BigInt(address));
-  let poll: (pollfd: bigint, count: bigint, timeout: number) => Promise<void>, polled: Promise<void>;
   try {
     // A permission that is scoped to a path passes dlopen but not this.
     pin(1);
-    poll = deno().dlopen("libc.so.6", {
-      poll: { parameters: ["u64", "u64", "i32"], result: "i32", nonblocking: true },
-    }).symbols.poll as typeof poll;
   } catch (cause) {
     throw new RdmaError(
       "rdmakit calls libibverbs through FFI, which this process may not use. Run Deno with --allow-ffi, without a path",
@@ -112,9 +127,7 @@ export function createDenoRuntime(version: string): Runtime {
       return "WorkerGlobalScope" in globalThis ||
         !process.getBuiltinModule("node:worker_threads").isMainThread;
     },
-    pollInBackground: (pollfd) => polled = poll(BigInt(pollfd), 1n, -1),
-    refBackgroundPoll: (referenced) =>
-      deno()[deno().internal].core[referenced ? "refOpPromise" : "unrefOpPromise"](polled),
+    ...createBackgroundPoll(),
     // Tokio's event interval. Sleeping on a timer or another thread instead would cost a busy machine's whole time slice.
     turnsPerIo: 61,
   };

@@ -9,7 +9,10 @@ const RTLD_NOW = 2;
 
 function lazily<const S extends Signature>(resolve: () => NativeFunction, signature: S): Bound<S> {
   let call: NativeFunction | undefined;
-  return ((...values: unknown[]) => invoke(call ??= resolve(), signature, values)) as Bound<S>;
+  return ((...values: unknown[]) => {
+    call ??= resolve();
+    return invoke(call, signature, values);
+  }) as Bound<S>;
 }
 
 function loader<const S extends Signature>(name: string, ...signature: S): Bound<S> {

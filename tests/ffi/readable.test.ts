@@ -6,7 +6,7 @@ import { Worker } from "node:worker_threads";
 import { close, eventfd, O_CLOEXEC, O_NONBLOCK, read, write } from "../../ffi/libc/functions.ts";
 import { readable } from "../../ffi/mod.ts";
 import { Watch } from "../../ffi/event-loop/watch.ts";
-import { root } from "../support/environment.ts";
+import { root, runtime } from "../support/environment.ts";
 import { runScript, until } from "../support/process.ts";
 
 class Bell {
@@ -81,6 +81,17 @@ test("a wait keeps the process alive, and it exits by itself after the last", as
   });
   assert.deepEqual([code, stdout], [0, '"aborted"'], stderr);
 });
+
+test(
+  "without Deno's private API it is the same",
+  { skip: runtime !== "deno" && "it is about Deno" },
+  async () => {
+    const { code, stdout, stderr } = await runScript("tests/support/ffi_child.ts", ["waits", "public"], {
+      permissions: ["--allow-ffi"],
+    });
+    assert.deepEqual([code, stdout], [0, '"aborted"'], stderr);
+  },
+);
 
 test("a Worker waits by itself, beside the main thread, and then exits", async () => {
   using theirs = new Bell();

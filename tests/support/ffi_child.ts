@@ -48,8 +48,9 @@ const scenes = {
     };
   },
 
-  /** Only the waits keep the process alive, and nothing does after them. */
+  /** Only the waits keep the process alive, and nothing does after them. With "public", Deno has no private API. */
   async waits() {
+    if (argument === "public") Object.defineProperty(Deno, "internal", { value: undefined });
     const { readable } = await import("../../ffi/mod.ts");
     const { eventfd, write } = await import("../../ffi/libc/functions.ts");
     const [ready, silent] = [eventfd(0, 0), eventfd(0, 0)];
