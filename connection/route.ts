@@ -1,5 +1,5 @@
 // The routes to a host: each of its addresses, and for each the local address that the options call for.
-import { type Address, formatAddress, isWildcard } from "../cm/address.ts";
+import { type Address, formatAddress, isLoopback, isWildcard } from "../cm/address.ts";
 import type { CmId } from "../cm/id.ts";
 import { resolveHost } from "../cm/resolve-host.ts";
 import { withDeadline } from "../util/deadline.ts";
@@ -50,11 +50,33 @@ function sourcesFor(to: Address, { from, device }: RouteRequest): (Address | und
   if (to.family === "ib") return gidsOn(device as string, 0);
   const fitting = (device === undefined ? hostAddresses() : addressesOn(device))
     .filter((own) => own.family === to.family && isScoped(own) === isScoped(to));
-  const same = findAddress(to.hostname, fitting), near = fitting.filter((own) => isOnLink(own, to.hostname));
+  const same = findAddress(to.hostname, fitting);
+  const near = fitting.filter((own) => isOnLink(own, to.hostname));
   const sources = (same !== undefined && !to.scopeId ? [same] : near.length > 0 ? near : fitting)
     .map((own) => localAddress(own.hostname, 0))
     .filter(({ scopeId }) => !to.scopeId || scopeId === to.scopeId);
   return sources.length === 0 && device === undefined ? [undefined] : sources;
+}
+
+/**
+ * A loopback or wildcard address means this host, as it does to TCP. Only some providers take one, so the cards' own
+ * addresses stand in for it: those of its family first, and link-local ones only if there is no other.
+ */
+function replaceLoopback(
+  addresses: Address[],
+  { port, device, from, family = from?.family }: RouteRequest,
+): Address[] {
+  const isHere = (address: Address): boolean =>
+    address.family !== "ib" && (isLoopback(address) || isWildcard(address));
+  const first = addresses.find(isHere);
+  if (first === undefined) return addresses;
+  const own = (device === undefined ? hostAddresses() : addressesOn(device))
+    .filter((address) => address.family === (family ?? address.family))
+    .sort((a, b) => Number(b.family === first.family) - Number(a.family === first.family));
+  const routable = own.filter(({ linkLocal }) => !linkLocal);
+  if (own.length === 0) return addresses;
+  const cards = (routable.length > 0 ? routable : own).map(({ hostname }) => localAddress(hostname, port));
+  return [...cards, ...addresses.filter((address) => !isHere(address))];
 }
 
 async function findWays(request: RouteRequest): Promise<Way[]> {
@@ -64,7 +86,7 @@ async function findWays(request: RouteRequest): Promise<Way[]> {
     family: request.family ?? request.from?.family,
     signal,
   });
-  const ways = addresses.flatMap((to) =>
+  const ways = replaceLoopback(addresses, request).flatMap((to) =>
     sourcesFor(to, request).map((from) => ({
       to: isScoped(to) ? { scopeId: from?.scopeId, ...to } : to,
       from,
@@ -103,19 +125,23 @@ export async function tryRoutes<T>(
   use: (id: CmId, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   using _shared = holdShared();
-  const ways = await findWays(request), { signal } = request;
+  const ways = await findWays(request);
+  const { signal } = request;
   const share = {
     timeout: request.timeout / Math.min(ways.length, 4),
     signal,
     operation: SHARE_OF_TIME,
     message: "",
   };
-  let unrouted: RdmaError | undefined, refused: RdmaError | undefined;
+  let unrouted: RdmaError | undefined;
+  let refused: RdmaError | undefined;
   while (ways.length > 0) {
     const way = ways.shift() as Way;
     let id: CmId | undefined;
-    const attempt = async (signal: AbortSignal): Promise<T> =>
-      await use(id = await resolve(way, request, signal), signal);
+    const attempt = async (signal: AbortSignal): Promise<T> => {
+      id = await resolve(way, request, signal);
+      return await use(id, signal);
+    };
     try {
       return await (way.slow || ways.length === 0 ? attempt(signal) : withDeadline(share, attempt));
     } catch (error) {

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { test } from "node:test";
 import { eventError } from "../../cm/errors.ts";
-import { connect, createCmChannel, listen, openDevice } from "../../mod.ts";
+import { createCmChannel, listen, openDevice } from "../../mod.ts";
 import { dial, reasonOf, receiveBytes } from "../support/connections.ts";
 import { address, address6, deviceName, interfaceName } from "../support/environment.ts";
 import { runCli, startCli, until } from "../support/process.ts";
@@ -81,16 +81,13 @@ test("a listener takes both families, on every card or on a named one", async ()
   }
 });
 
-test("a port that TCP has, and a loopback address, each say so", async () => {
+test("a port that TCP has says so", async () => {
   const server = createServer();
   await once(server.listen(0, address), "listening");
   try {
     assert.throws(() => listen({ port: server.address().port }), rdmaError("EADDRINUSE", /ports are TCP's/));
   } finally {
     server.close();
-  }
-  for (const hostname of ["127.0.0.1", "::1"]) {
-    await assert.rejects(connect({ hostname, port: 7471 }), rdmaError("ENODEV", /loopback/));
   }
 });
 

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { createCmChannel, openDevice } from "../../mod.ts";
+import { connect as dial, createCmChannel, listen, openDevice } from "../../mod.ts";
 import { address, deviceName } from "../support/environment.ts";
 import {
   assertBytes,
@@ -76,4 +76,17 @@ test("one device holds more queues than Soft-iWARP's provider can map by itself"
   const make = () =>
     pd.createQueuePair({ cq: device.createCompletionQueue({ depth: 2 }), sendDepth: 1, receiveDepth: 1 });
   assert.equal(new Set(Array.from({ length: 60 }, () => make().qpNumber)).size, 60);
+});
+
+test("localhost and its like mean this host's card", async () => {
+  using listener = listen({ hostname: address, port: 0 });
+  for (const hostname of ["localhost", "127.0.0.1", "::1", "0.0.0.0"]) {
+    const accepted = listener.next().then((request) => request.accept());
+    using client = await dial({ hostname, port: listener.addr.port });
+    using server = await accepted;
+    assert.equal(client.remoteAddr.hostname, address);
+    await client.send(pattern(100));
+    using message = await server.receive();
+    assertBytes(message.bytes, pattern(100));
+  }
 });
