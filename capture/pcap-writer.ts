@@ -97,12 +97,7 @@ export class PcapWriter implements Disposable {
     this.flush();
   }
 
-  /** Whether it has been closed, by `close` or by a failed write. */
-  get closed(): boolean {
-    return this.#closed;
-  }
-
-  /** The opposite of `closed`. */
+  /** False once it has been closed, by `close` or by a failed write. */
   get isOpen(): boolean {
     return !this.#closed;
   }

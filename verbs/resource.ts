@@ -22,12 +22,7 @@ export abstract class Resource implements Disposable {
     for (const parent of parents) (parent.#children ??= new Set()).add(this);
   }
 
-  /** Whether it has been closed, by itself or by a parent. */
-  get closed(): boolean {
-    return this.#closed;
-  }
-
-  /** Whether it can still be used. Every type that can be closed has this. */
+  /** Whether it can still be used: neither it nor a parent has been closed. */
   get isOpen(): boolean {
     return !this.#closed;
   }
