@@ -14,7 +14,9 @@ const CM_NODE = "/dev/infiniband/rdma_cm";
 const WITHOUT_CM = "Verbs work without it, but connect, listen and sockets do not";
 const ADDRESS_DAEMON = ["/run/ibacm.sock", "/run/ibacm.port"];
 /** The queues of a connection and of a socket, and the odd pages around them, as a ConnectX pins them. */
-const QUEUES = { connection: 84 * 1024, socket: 64 * 1024 };
+const QUEUES = { connection: 84 * 1024, socket: 30 * 1024 };
+/** The buffers of a socket that has not grown. */
+const QUIET_SOCKET = 28 * 1024;
 /** Above this, a program that meets the limit has been written to pin a lot, and its error names the limit. */
 const AMPLE_LOCKED_MEMORY = 1 << 30;
 
@@ -116,7 +118,7 @@ function capacityOf(limit: number): string {
   const idle = receives.count * receives.size + QUEUES.connection;
   const fit = (bytes: number): number => Math.floor(limit / bytes);
   return `With default sizes it holds about ${fit(idle + copyPoolSize)} connections ` +
-    `(${fit(idle)} if none sends unregistered bytes)`;
+    `(${fit(idle)} if none sends unregistered bytes), or ${fit(QUIET_SOCKET + QUEUES.socket)} quiet sockets`;
 }
 
 /** @internal */

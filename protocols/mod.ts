@@ -1,7 +1,9 @@
 // The public names of level 3: sockets and BeeGFS's sockets.
 //
 // In each folder, connect.ts sets a socket up, socket.ts is its public face, machine.ts is the protocol without I/O, and
-// format.ts has the bytes. In rsockets/, stream.ts lies between the socket and the machine, and settles the calls that wait.
+// format.ts has the bytes. In rsockets/, stream.ts lies between the socket and the machine, and settles the calls that
+// wait. buffers.ts decides when the buffers grow and shrink, and memory.ts registers what they ask for. exit.ts
+// delivers what is left when the process exits.
 export {
   BeegfsListener,
   type BeegfsOptions,

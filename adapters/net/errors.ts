@@ -2,8 +2,12 @@
 import { constants } from "node:os";
 import { RdmaError } from "../../util/error.ts";
 
-/** @internal Gives a failure `syscall` and `errno`, and an errno's name in place of a completion status. */
-export function toSystemError(error: unknown, syscall: string, fields?: object): Error {
+/** @internal Gives a failure `syscall`, `errno` and the start of Node's message, and an errno's name in place of a completion status. */
+export function toSystemError(
+  error: unknown,
+  syscall: string,
+  fields?: { address?: string; port?: number; hostname?: string },
+): Error {
   if (!(error instanceof RdmaError)) return error as Error;
   const { message, operation } = error;
   const code = error.code === "RETRY_EXC_ERR"
@@ -12,6 +16,8 @@ export function toSystemError(error: unknown, syscall: string, fields?: object):
     ? "ECONNRESET"
     : error.code;
   const errno = (constants.errno as Record<string, number | undefined>)[code];
-  const named = code === error.code ? error : new RdmaError(message, { code, operation, cause: error });
+  const place = fields === undefined ? "" : ` ${fields.hostname ?? `${fields.address}:${fields.port}`}`;
+  const cause = code === error.code ? error.cause : error;
+  const named = new RdmaError(`${syscall} ${code}${place}: ${message}`, { code, operation, cause });
   return Object.assign(named, { errno: errno && -errno, syscall }, fields);
 }

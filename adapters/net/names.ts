@@ -1,5 +1,15 @@
 // The names of rdmakit/net.
-export { BlockList, isIP, isIPv4, isIPv6, SocketAddress } from "node:net";
+export {
+  BlockList,
+  getDefaultAutoSelectFamily,
+  getDefaultAutoSelectFamilyAttemptTimeout,
+  isIP,
+  isIPv4,
+  isIPv6,
+  setDefaultAutoSelectFamily,
+  setDefaultAutoSelectFamilyAttemptTimeout,
+  SocketAddress,
+} from "node:net";
 export type { RdmaOptions, StreamOptions } from "./options.ts";
 export { createServer, type ListenOptions, Server, type ServerOptions } from "./server.ts";
 export {
@@ -7,5 +17,6 @@ export {
   connect as createConnection,
   type ConnectOptions,
   Socket,
+  Socket as Stream,
   type SocketOptions,
 } from "./socket.ts";

@@ -67,7 +67,6 @@ const UNHONOURED: [names: string[], reason: string][] = [
   ],
   [["secret"], "only calls and transfers have a secret. Choose clients with allow"],
   [["localPort"], "the connection manager picks the local port. Leave it out"],
-  [["onread"], 'use the "data" event, or read() of a socket from connectSocket'],
 ];
 
 /** @internal Throws for such an option. Other unknown names pass, since packages hand over their whole configuration. */

@@ -4,6 +4,7 @@ import { nextTick } from "node:process";
 import type { IpAddress } from "../../cm/mod.ts";
 import type { SocketListener } from "../../connection/mod.ts";
 import { coded, toAddressInfo } from "../../protocols/kit/duplex.ts";
+import { baseFor, callable } from "../../protocols/kit/node-class.ts";
 import { listenSocket, type Socket as RdmaSocket } from "../../protocols/mod.ts";
 import { onAbort } from "../../util/abort.ts";
 import { describe } from "../../util/check.ts";
@@ -46,8 +47,10 @@ export interface ListenOptions extends RdmaOptions {
   signal?: AbortSignal;
 }
 
+const Base: typeof EventEmitter = baseFor(() => EventEmitter);
+
 /** `net.Server` over RDMA. */
-export class Server extends EventEmitter implements AsyncDisposable {
+export class Server extends Base implements AsyncDisposable {
   /** With this many open, further connections are closed at once, and `drop` is emitted. */
   maxConnections: number | undefined;
   /** @internal The server that it listens for, which has the limit and which a signal or a failure closes. */
@@ -216,6 +219,10 @@ export class Server extends EventEmitter implements AsyncDisposable {
     if (!this.listening && this.#connections === 0) nextTick(() => this.emit("close"));
   }
 }
+
+// @ts-expect-error: the name keeps the type and the documentation of the class.
+// deno-lint-ignore no-class-assign
+Server = callable(Server);
 
 /**
  * Makes a {@link Server}. `listener` gets each connection.

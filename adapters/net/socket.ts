@@ -1,7 +1,8 @@
 import * as tcp from "node:net";
 import { nextTick } from "node:process";
 import { addAbortSignal } from "node:stream";
-import { coded, loadDuplex, NodeSocket, notConnected } from "../../protocols/kit/duplex.ts";
+import { coded, NodeSocket, notConnected } from "../../protocols/kit/duplex.ts";
+import { callable } from "../../protocols/kit/node-class.ts";
 import { connectSocket, type Socket as RdmaSocket } from "../../protocols/mod.ts";
 import { connectionError } from "../../util/error.ts";
 import { toSystemError } from "./errors.ts";
@@ -20,6 +21,8 @@ export interface SocketOptions extends StreamOptions {
   signal?: AbortSignal;
   /** Addresses that it refuses to connect to. */
   blockList?: tcp.BlockList;
+  /** Has what arrives copied into a buffer of yours and given to `callback`, which may return false to pause. */
+  onread?: tcp.OnReadOpts;
 }
 
 /** Options of {@link connect}. */
@@ -38,9 +41,6 @@ export interface ConnectOptions extends SocketOptions {
   timeout?: number;
 }
 
-// Libraries wrap the methods of `Socket.prototype` before there is any socket.
-loadDuplex();
-
 /** `net.Socket` over RDMA. */
 export class Socket extends NodeSocket {
   /** @internal */
@@ -56,6 +56,7 @@ export class Socket extends NodeSocket {
     this.#options = options;
     if (options.signal !== undefined) addAbortSignal(options.signal, this);
     if (options.keepAlive !== undefined) this.setKeepAlive(options.keepAlive, options.keepAliveInitialDelay);
+    if (options.onread) readInto(this, options.onread);
   }
 
   /** Starts to connect, and emits `connect` or `error`. A socket that has closed can connect again. */
@@ -103,6 +104,23 @@ export class Socket extends NodeSocket {
     this.onDestroy?.();
     this.onDestroy = undefined;
   }
+}
+
+// @ts-expect-error: the name keeps the type and the documentation of the class.
+// deno-lint-ignore no-class-assign
+Socket = callable(Socket);
+
+function readInto(socket: Socket, { buffer, callback }: tcp.OnReadOpts): void {
+  socket.on("data", (chunk: Uint8Array) => {
+    while (chunk.length > 0 && !socket.destroyed) {
+      const target = typeof buffer === "function" ? buffer() : buffer;
+      const count = Math.min(chunk.length, target.length);
+      if (count === 0) return void socket.destroy(new RangeError("The buffer of onread is empty"));
+      target.set(chunk.subarray(0, count));
+      chunk = chunk.subarray(count);
+      if (callback(count, target) === false || socket.isPaused()) return socket.pause().unshift(chunk);
+    }
+  });
 }
 
 /** @internal Tries the host's addresses in turn, and fails with the first one's error. `events` hears of each step. */

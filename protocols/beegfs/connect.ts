@@ -106,6 +106,8 @@ function queuesFor({ bufferCount, bufferSize }: Geometry): ConnectionOptions {
     sendDepth: Math.min(bufferCount + 1, 128),
     copyPoolSize: Math.max(2 * bufferSize, Math.min(bufferCount * bufferSize, MAX_COPY_POOL)),
     readDepth: 1,
+    // Native code may poll the socket's descriptor.
+    ownQueue: true,
   };
 }
 

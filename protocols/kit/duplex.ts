@@ -4,17 +4,19 @@
 // each `_read`. The `net-` tests of `rdmakit bench --overhead` measure it.
 import type { Duplex, DuplexOptions } from "node:stream";
 import type { IpAddress } from "../../cm/mod.ts";
+import { bufferGone } from "../../util/bytes.ts";
 import { describe } from "../../util/check.ts";
 import { MAX_DELAY } from "../../util/deadline.ts";
 import { connectionError } from "../../util/error.ts";
 import { isolate } from "../../util/waiter.ts";
+import { baseFor } from "./node-class.ts";
 
 /** @internal What a {@link NodeSocket} needs of a connection. It has one read and one write pending at most. */
 export interface ByteStream {
   readonly localAddr: IpAddress;
   readonly remoteAddr: IpAddress;
   /** The next bytes, in a buffer that holds nothing else, or null at the end. */
-  readChunk(): Promise<Uint8Array | null>;
+  readChunk(): Promise<Uint8Array<ArrayBuffer> | null>;
   /** Takes all of `bytes` if that needs no wait, and otherwise nothing. */
   tryWrite?(bytes: Uint8Array): boolean;
   /** `onProgress` hears whenever the peer has taken a part. */
@@ -53,19 +55,10 @@ export function notConnected(): Error {
   return coded("ERR_SOCKET_CLOSED", new Error("This socket is not connected"));
 }
 
-/** @internal Puts Node's `Duplex` under {@link NodeSocket}. That waits for its first use, since it doubles our start-up. */
-export function loadDuplex(): typeof Duplex {
-  const { Duplex } = process.getBuiltinModule("node:stream");
-  if (Object.getPrototypeOf(Base) !== Duplex) {
-    Object.setPrototypeOf(Base, Duplex);
-    Object.setPrototypeOf(Base.prototype, Duplex.prototype);
-  }
-  return Duplex;
-}
+/** A write of up to this length may be let through to a peer that has gone, as TCP's first one is. */
+const LET_THROUGH = 64 * 1024;
 
-const Base: typeof Duplex = function (options?: DuplexOptions): Duplex {
-  return Reflect.construct(loadDuplex(), [options], new.target);
-} as unknown as typeof Duplex;
+const Base: typeof Duplex = baseFor(() => process.getBuiltinModule("node:stream").Duplex);
 
 /** A connection as a Node.js duplex stream, with the members of `net.Socket` other than `connect`. */
 export class NodeSocket extends Base {
@@ -88,6 +81,10 @@ export class NodeSocket extends Base {
   #pulling = false;
   /** Whether the stream has called `_read` since the last chunk. */
   #asked = false;
+  /** A failure that waits until the reader has had the bytes that came before it. */
+  #failure: Error | undefined;
+  /** Why a write that was let through has failed. The next write and the end fail with it. */
+  #dropped: Error | undefined;
   #referenced = true;
   #keepAlive: boolean | number | undefined;
 
@@ -221,11 +218,21 @@ export class NodeSocket extends Base {
     return false;
   }
 
+  /** As `Readable.read`. A failure follows once the bytes that came before it are read, or prove too few for `size`. */
+  override read(size?: number): ReturnType<Duplex["read"]> {
+    const chunk = super.read(size);
+    const failure = this.#failure;
+    if (failure !== undefined && (this.readableLength === 0 || (chunk === null && size))) {
+      this.#afterReader(() => this.destroy(failure));
+    }
+    return chunk;
+  }
+
   /** @internal Emits `connect` or `error` once `open` has settled. A destroyed stream starts afresh. */
   dial(open: (signal: AbortSignal) => Promise<ByteStream>): this {
     if (this.destroyed) {
       (this as unknown as { _undestroy(): void })._undestroy();
-      this.#remote = undefined;
+      this.#remote = this.#failure = this.#dropped = undefined;
       this.bytesRead = this.#written = 0;
     }
     this.connecting = true;
@@ -248,8 +255,7 @@ export class NodeSocket extends Base {
 
     const onChunk = (chunk: Uint8Array | null): void => {
       if (this.attached !== stream) return;
-      // As on TCP, what the last bytes set off comes before the end, and so does a `finish` that the peer has answered.
-      if (chunk === null) return void setImmediate(() => this.attached === stream && this.#onEnd());
+      if (chunk === null) return this.#afterReader(() => this.#onEnd());
       this.bytesRead += chunk.length;
       this.#timer?.refresh();
       this.#asked = false;
@@ -259,7 +265,7 @@ export class NodeSocket extends Base {
       if (wanted || this.#asked) this._read();
     };
     const onError = (error: Error): void => {
-      if (this.attached === stream) this.destroy(this.explain(error, "read"));
+      if (this.attached === stream) this.#hold(this.explain(error, "read"));
     };
     this.#pull = () => void stream.readChunk().then(onChunk, onError);
     if (this.#asked) this._read();
@@ -300,7 +306,8 @@ export class NodeSocket extends Base {
 
   /** @internal */
   override _final(done: Done): void {
-    if (this.attached !== undefined) this.#settle(this.attached.closeWrite(), "shutdown", done);
+    if (this.#dropped !== undefined) done(this.#dropped);
+    else if (this.attached !== undefined) this.#settle(this.attached.closeWrite(), "shutdown", done);
     else if (this.connecting) this.#early = (error) => error ? done(error) : this._final(done);
     else done();
   }
@@ -343,6 +350,19 @@ export class NodeSocket extends Base {
     this.read(0);
   }
 
+  /** As on TCP, what the last bytes set off comes before the end, and so does a `finish` that the peer has answered. */
+  #afterReader(step: () => void): void {
+    const stream = this.attached;
+    setImmediate(() => this.attached === stream && step());
+  }
+
+  #hold(failure: Error): void {
+    this.#failure = failure;
+    // A reader that waits for more than there is must ask again.
+    if (this.listenerCount("readable") > 0 && this.readableLength > 0) isolate(() => this.emit("readable"));
+    this.read(0);
+  }
+
   #tryWrite(chunk: Uint8Array): boolean {
     if (!this.attached?.tryWrite?.(chunk)) return false;
     this.#written += chunk.length;
@@ -353,18 +373,35 @@ export class NodeSocket extends Base {
   #writeLater(chunks: Uint8Array[], done: Done): void {
     if (this.attached === undefined) {
       if (!this.connecting) return done(notConnected());
-      this.#early = (error) => error ? done(error) : this._writev(chunks.map((chunk) => ({ chunk })), done);
+      this.#early = (error) => {
+        if (error) return done(error);
+        // The bytes go out ahead of what the listeners of `connect` do, and the callback comes behind it.
+        this._writev(chunks.map((chunk) => ({ chunk })), (error) => process.nextTick(done, error));
+      };
       return;
+    }
+    if (chunks.some(({ buffer }) => (buffer as ArrayBuffer).detached)) {
+      this.attached.abort?.();
+      return done(bufferGone());
     }
     const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
     this.#timer?.refresh();
     this.#settle(this.attached.writeChunks(chunks, () => this.#timer?.refresh()), "write", (error) => {
-      if (!error) this.#written += length;
-      done(error);
+      // Failing a write destroys the stream, and with it an answer that the peer had given before it went.
+      const isSpared = !this.destroyed && !this.#dropped && this.readableLength > 0 && length <= LET_THROUGH;
+      if (error && !isSpared) return done(error);
+      if (error) this.#dropped = error;
+      this.#written += length;
+      done();
     });
   }
 
   #settle(work: Promise<unknown>, syscall: string, done: Done): void {
-    work.then(() => isolate(done), (error) => isolate(() => done(this.explain(error, syscall))));
+    work.then(() => isolate(done), (error) => {
+      const fail = (): void => done(this.explain(error, syscall));
+      // The turn before a failure lets a reader that keeps up have what has arrived.
+      if (this.destroyed) isolate(fail);
+      else setImmediate(fail);
+    });
   }
 }

@@ -2,23 +2,26 @@
 import { connect, type Connection, SocketListener } from "../../connection/mod.ts";
 import { MAX_DELAY } from "../../util/deadline.ts";
 import { type Checked, integer, optional, pick, readOptions, type ShapeOf } from "../../util/options.ts";
-import type { MemoryRegion, ProtectionDomain } from "../../verbs/mod.ts";
-import { allowance } from "../kit/budget.ts";
+import type { ProtectionDomain, RemoteRegion } from "../../verbs/mod.ts";
 import { BINDING, type Binding, TARGET, type Target } from "../kit/options.ts";
 import * as format from "./format.ts";
 import type { Buffers } from "./machine.ts";
+import { allocateBuffers } from "./memory.ts";
 import { Socket } from "./socket.ts";
 
 /** What each end of a socket chooses for itself. */
 export interface SocketOptions {
   /**
-   * The bytes that can arrive before they are read, in locked memory: at least 4 KiB. The default is 512 KiB, or less
-   * where locked memory is short.
+   * Fixes the bytes that can arrive before they are read, in locked memory: at least 4 KiB. By default the buffer
+   * follows its use, from 16 KiB to about 512 KiB.
    */
   receiveBufferSize?: number;
-  /** The bytes that can be written before the peer has them, in locked memory. The default is half of that one's. */
+  /** Fixes the bytes that can be written before the peer has them. By default they go from 8 KiB to 256 KiB. */
   sendBufferSize?: number;
-  /** The milliseconds that written bytes get to reach the peer after a close. The default is 30,000. */
+  /**
+   * The milliseconds that written bytes get to reach the peer after a close. By default `shutdown` waits for 30,000.
+   * `close` keeps the process alive for that long, and goes on for five minutes if it lives.
+   */
   closeTimeout?: number;
 }
 
@@ -32,55 +35,40 @@ export interface ListenSocketOptions extends SocketOptions, Binding {}
 
 interface Side {
   buffers: Buffers;
-  source: MemoryRegion;
   own: format.PrivateData;
 }
 
 const SOCKET = {
   receiveBufferSize: optional(integer(4096, 2 * format.MAX_WINDOW)),
   sendBufferSize: optional(integer(4096, 2 ** 30)),
-  closeTimeout: optional(integer(0, MAX_DELAY), 30_000),
+  closeTimeout: optional(integer(0, MAX_DELAY)),
 } satisfies ShapeOf<SocketOptions>;
 
-const CREDITS = 128;
+const CREDITS = 48;
 /** Receives for the words that need no credit. */
 const SPARE_RECEIVES = 16;
-const TABLE_SIZE = format.ENTRY_COUNT * format.ENTRY_SIZE;
 
-// The transport is not known yet. On iWARP each word is a message of 4 bytes, and connecting takes a read.
+// A client does not know the transport yet. On iWARP each word is a message of 4 bytes, and connecting takes a read.
 const QUEUES = {
   receives: { count: CREDITS + SPARE_RECEIVES, size: 4 },
-  sendDepth: 64,
+  // With the slot that a connection adds, both queues are powers of two, to which a card rounds them up.
+  sendDepth: 31,
   copyPoolSize: 4096,
   readDepth: 1,
 };
 
 function allocate(pd: ProtectionDomain, settings: Checked<typeof SOCKET>): Side {
-  const usual = allowance({ least: 4096, most: 256 * 1024, parts: 160 });
-  const sendBuffer = settings.sendBufferSize ?? usual;
-  // The table follows the receive buffer, and a card writes an aligned entry in one piece.
-  const receiveBuffer = Math.ceil((settings.receiveBufferSize ?? 2 * usual) / 64) * 64;
-  const exposed = pd.allocate(receiveBuffer + TABLE_SIZE, { remoteWrite: true });
-  const own = pd.allocate(sendBuffer + TABLE_SIZE);
+  const buffers = allocateBuffers(pd, settings);
+  const { region, offset } = buffers.table;
+  const table = region.remote.slice(offset, format.TABLE_SIZE);
+  const window = buffers.incoming.offer() as RemoteRegion;
   return {
-    buffers: {
-      receiveBuffer: exposed.view(0, receiveBuffer),
-      table: exposed.view(receiveBuffer, TABLE_SIZE),
-      sendBuffer: own.view(0, sendBuffer),
-      offers: own.view(sendBuffer, TABLE_SIZE),
-      remoteBuffer: exposed.remote.slice(0, receiveBuffer),
-    },
-    source: own,
-    own: {
-      bigEndian: format.HOST_IS_BIG_ENDIAN,
-      credits: CREDITS,
-      table: exposed.remote.slice(receiveBuffer),
-      window: exposed.remote.slice(0, receiveBuffer / 2),
-    },
+    buffers,
+    own: { bigEndian: format.HOST_IS_BIG_ENDIAN, skips: true, credits: CREDITS, table, window },
   };
 }
 
-function toSocket(connection: Connection, side: Side, closeTimeout: number): Socket {
+function toSocket(connection: Connection, side: Side, closeTimeout: number | undefined): Socket {
   try {
     const peer = format.decodePrivateData(connection.privateData);
     const iwarp = connection.pd.device.transport === "iwarp";
@@ -136,7 +124,9 @@ export function listenSocket(options: ListenSocketOptions): SocketListener<Socke
       // Bad private data throws here, before anything is allocated for it.
       format.decodePrivateData(request.privateData);
       const side = allocate(request.pd, settings);
-      const connection = await request.accept({ privateData: format.encodePrivateData(side.own), signal });
+      const receives = { ...QUEUES.receives, size: request.device.transport === "iwarp" ? 4 : 0 };
+      const privateData = format.encodePrivateData(side.own);
+      const connection = await request.accept({ receives, privateData, signal });
       return toSocket(connection, side, settings.closeTimeout);
     },
     drop: (socket) => socket.abort(),

@@ -4,18 +4,32 @@ import type { RemoteRegion } from "../../verbs/mod.ts";
 import { offeredRegion, protocolError } from "../kit/protocol-error.ts";
 
 /** @internal A notification is one 32-bit word: one of these operations in the top 3 bits, and a value below. */
-export const DATA = 0, CREDIT = 4, IOMAP = 6, CONTROL = 7;
+export const DATA = 0;
+/** @internal */
+export const CREDIT = 4;
+/** @internal */
+export const IOMAP = 6;
+/** @internal */
+export const CONTROL = 7;
 /** @internal The values of a control word. */
-export const DISCONNECT = 0, WRITE_CLOSED = 2;
+export const DISCONNECT = 0;
+/** @internal */
+export const WRITE_CLOSED = 2;
 /** @internal Control values of our own, which librdmacm passes over: a receipt will follow, and all is dealt with. */
 export const RECEIPT_PROMISED = 0x524b00;
 /** @internal */
 export const RECEIPT = 0x524b01;
+/** @internal Ours too: the sender gives up the rest of its window. Like data, it takes a credit. */
+export const SKIP = 0x524b02;
 /** @internal */
 export const VALUE_BITS = 29;
 
 /** @internal The bytes of one window in a table, and the windows that a table has. */
-export const ENTRY_SIZE = 16, ENTRY_COUNT = 2;
+export const ENTRY_SIZE = 16;
+/** @internal */
+export const ENTRY_COUNT = 2;
+/** @internal */
+export const TABLE_SIZE: number = ENTRY_COUNT * ENTRY_SIZE;
 /** @internal librdmacm caps a ring at 1 GiB, and a window is half of one. */
 export const MAX_WINDOW: number = 2 ** 29;
 /** @internal */
@@ -24,16 +38,20 @@ export const HOST_IS_BIG_ENDIAN: boolean = new Uint8Array(Uint16Array.of(1).buff
 const PRIVATE_DATA_SIZE = 40;
 const VERSION = 1;
 const FLAG_BIG_ENDIAN = 1;
+/** librdmacm has the two lowest bits, and passes over the others. */
+const FLAG_SKIPS = 0x80;
 
 /** @internal What each side tells the other while connecting. */
 export interface PrivateData {
   /** The byte order of its table. */
   bigEndian: boolean;
+  /** Whether it understands {@link SKIP}. */
+  skips: boolean;
   /** The data messages that it takes before it has given any credit. */
   credits: number;
   /** Where it wants to be told of further windows. */
   table: RemoteRegion;
-  /** The first half of its ring. */
+  /** Where the first bytes go. */
   window: RemoteRegion;
 }
 
@@ -67,10 +85,10 @@ export function loadWindow(view: DataView, at: number, bigEndian: boolean): Remo
 }
 
 /** @internal */
-export function encodePrivateData({ bigEndian, credits, table, window }: PrivateData): Uint8Array {
+export function encodePrivateData({ bigEndian, skips, credits, table, window }: PrivateData): Uint8Array {
   const view = new DataView(new ArrayBuffer(PRIVATE_DATA_SIZE));
   view.setUint8(0, VERSION);
-  view.setUint8(1, bigEndian ? FLAG_BIG_ENDIAN : 0);
+  view.setUint8(1, (bigEndian ? FLAG_BIG_ENDIAN : 0) | (skips ? FLAG_SKIPS : 0));
   view.setUint16(2, credits);
   storeEntry(view, 8, { ...table, length: ENTRY_COUNT, bigEndian: true });
   storeEntry(view, 24, { ...window, bigEndian: true });
@@ -108,7 +126,13 @@ export function decodePrivateData(bytes: Uint8Array): PrivateData {
   const table = offeredRegion("rsockets", {
     address: view.getBigUint64(8),
     rkey: view.getUint32(16),
-    length: ENTRY_COUNT * ENTRY_SIZE,
+    length: TABLE_SIZE,
   });
-  return { bigEndian: (bytes[1] & FLAG_BIG_ENDIAN) !== 0, credits, table, window };
+  return {
+    bigEndian: (bytes[1] & FLAG_BIG_ENDIAN) !== 0,
+    skips: (bytes[1] & FLAG_SKIPS) !== 0,
+    credits,
+    table,
+    window,
+  };
 }

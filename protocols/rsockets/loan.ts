@@ -13,10 +13,10 @@ export class SocketLoan implements Disposable {
   /** @internal Where in the stream it starts. */
   readonly position: number;
   readonly #onClose: (loan: SocketLoan) => void;
-  #bytes: Uint8Array | undefined;
+  #bytes: Uint8Array<ArrayBuffer> | undefined;
 
   /** @internal */
-  constructor(bytes: Uint8Array, position: number, onClose: (loan: SocketLoan) => void) {
+  constructor(bytes: Uint8Array<ArrayBuffer>, position: number, onClose: (loan: SocketLoan) => void) {
     lenders.add(bytes.buffer);
     this.position = position;
     this.#bytes = bytes;
@@ -24,7 +24,7 @@ export class SocketLoan implements Disposable {
   }
 
   /** At least one byte. They are valid until the loan or its socket closes; `slice` keeps them. */
-  get bytes(): Uint8Array {
+  get bytes(): Uint8Array<ArrayBuffer> {
     if (this.#bytes === undefined) throw new TypeError("This loan or its socket is closed");
     return this.#bytes;
   }

@@ -1,19 +1,21 @@
 // The rsockets stream protocol, without I/O.
 //
-// Each side owns a receive buffer, a ring that the other writes into, half of it (a window) at a time. A word follows every write and
-// gives its length. A reader that has emptied a half offers it again, by writing its address into the writer's table.
+// Each side offers the other two blocks of memory (windows) at a time, by writing their addresses into its table. The
+// other fills them in turn, and a word follows every write and gives its length. A window may be anywhere and of any
+// length, which lets a buffer grow. An offer cannot be taken back, so a writer that has gone quiet gives large ones up.
 import { Fifo } from "../../util/fifo.ts";
 import type { RemoteRegion } from "../../verbs/mod.ts";
 import { protocolError } from "../kit/protocol-error.ts";
+import type { Block, ReceiveBuffer, SendBuffer } from "./buffers.ts";
 import * as format from "./format.ts";
 
-const { DATA, CREDIT, IOMAP, CONTROL, DISCONNECT, WRITE_CLOSED, ENTRY_SIZE, ENTRY_COUNT, VALUE_BITS } =
+const { DATA, CREDIT, IOMAP, CONTROL, DISCONNECT, WRITE_CLOSED, SKIP, ENTRY_SIZE, ENTRY_COUNT, VALUE_BITS } =
   format;
 
 /** @internal The card as the machine sees it. Each request is answered by one `completed`, in order. */
 export interface Wire {
-  /** `offset` counts from the start of the send buffer, and reaches into the offers. */
   write(
+    block: Block,
     offset: number,
     length: number,
     remote: RemoteRegion,
@@ -21,19 +23,18 @@ export interface Wire {
     immediate: number | undefined,
   ): void;
   send(bytes: Uint8Array): void;
+  /** Hears that more than the least memory is in use, here or at the peer. Once that stops, `shrink` is due. */
+  onLoad(): void;
 }
 
-/** @internal The memory of one side. The peer can write to the first two. */
+/** @internal The memory of one side. */
 export interface Buffers {
-  /** Its length is even. */
-  receiveBuffer: Uint8Array;
-  table: Uint8Array;
-  /** Written bytes, from `put` until the peer has them. */
-  sendBuffer: Uint8Array;
-  /** The windows that we offer, on their way out. It is as long as the table, and follows the send buffer. */
-  offers: Uint8Array;
-  /** The ring as the peer reaches it. */
-  remoteBuffer: RemoteRegion;
+  incoming: ReceiveBuffer;
+  outgoing: SendBuffer;
+  /** The windows that the peer offers. */
+  table: Block;
+  /** The windows that we offer, on their way out. */
+  offers: Block;
 }
 
 /** @internal */
@@ -49,43 +50,46 @@ export interface MachineParts {
 const MAX_SEGMENT = 65536;
 const MAX_SEGMENTS_IN_FLIGHT = 24;
 /** While the card is this busy, a short segment waits for a completion and grows meanwhile. */
-const SHORT_SEGMENT = 4096, MAX_SHORT_IN_FLIGHT = 4;
+const SHORT_SEGMENT = 4096;
+const MAX_SHORT_IN_FLIGHT = 4;
 const MAX_CREDITS_IN_FLIGHT = 4;
 
 /** What a completion stands for, where it is not a segment of that many bytes. */
-const FIRST_OF_TWO = 0, A_CREDIT = -1, A_CONTROL = -2;
+const NOTHING = 0;
+const A_CREDIT = -1;
+const A_CONTROL = -2;
 
-/** @internal One side of a stream. Positions count bytes from the start of the stream. */
+function viewOf({ bytes }: Block): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+/** @internal One side of a stream. */
 export class StreamMachine {
   /** Whether the peer has sent its last byte. */
   peerEnded = false;
   /** Whether the peer has also stopped reading. */
   peerLeft = false;
   peerReceipt: "promised" | "given" | undefined;
-  /** The position up to which bytes have been taken from the ring. */
-  taken = 0;
-  readonly #buffers: Buffers;
+  /** Set where no completion will be seen any more. It then posts without waiting for them. */
+  hurried = false;
+  readonly incoming: ReceiveBuffer;
+  readonly outgoing: SendBuffer;
   readonly #table: DataView;
-  readonly #offers: DataView;
+  readonly #offers: Block;
   readonly #own: format.PrivateData;
   readonly #peer: format.PrivateData;
   readonly #wire: Wire;
   readonly #iwarp: boolean;
-  readonly #half: number;
   readonly #inFlight: Fifo<number> = new Fifo();
 
-  #received = 0;
-  #freed = 0;
-  #offered: number;
+  /** The entry of the peer's table that our next offer goes to. The greeting has filled the first. */
+  #nextOffer = 1;
   #messagesIn = 0;
   /** `#messagesIn` as of the last credit. */
   #credited = 0;
   #creditsInFlight = 0;
   #reading = true;
 
-  #written = 0;
-  #posted = 0;
-  #delivered = 0;
   #segmentsInFlight = 0;
   /** The data messages that the peer will still take, and those sent so far modulo 2^16. */
   #sendsLeft: number;
@@ -98,43 +102,22 @@ export class StreamMachine {
   #controlsInFlight = 0;
 
   constructor({ buffers, own, peer, wire, iwarp }: MachineParts) {
-    const { table, offers, receiveBuffer } = buffers;
-    this.#buffers = buffers;
-    this.#table = new DataView(table.buffer, table.byteOffset, table.length);
-    this.#offers = new DataView(offers.buffer, offers.byteOffset, offers.length);
+    this.incoming = buffers.incoming;
+    this.outgoing = buffers.outgoing;
+    this.#table = viewOf(buffers.table);
+    this.#offers = buffers.offers;
     this.#own = own;
     this.#peer = peer;
     this.#wire = wire;
     this.#iwarp = iwarp;
-    this.#offered = this.#half = receiveBuffer.length / 2;
     this.#sendsLeft = peer.credits;
     this.#windows = [peer.window];
   }
 
-  /** The bytes that have arrived and are not taken yet. */
-  get unread(): number {
-    return this.#received - this.taken;
-  }
-
-  /** The written bytes that wait for the peer to make room. */
-  get unsent(): number {
-    return this.#written - this.#posted;
-  }
-
-  /** The written bytes that the peer's card has not confirmed. */
-  get undelivered(): number {
-    return this.#written - this.#delivered;
-  }
-
-  /** The bytes that `put` would take. */
-  get room(): number {
-    return this.#buffers.sendBuffer.length - this.undelivered;
-  }
-
-  /** A message counts as consumed on arrival, since nothing is kept for it but its bytes in the ring. */
+  /** A message counts as consumed on arrival, since nothing is kept for it but its bytes in the window. */
   get creditIsDue(): boolean {
     if (this.peerEnded || this.#creditsInFlight === MAX_CREDITS_IN_FLIGHT) return false;
-    return this.#windowIsFree() || 2 * (this.#messagesIn - this.#credited) >= this.#own.credits;
+    return this.incoming.wantsWindow || this.#creditsAreLow;
   }
 
   /** Whether the word that ends our direction has been posted. */
@@ -153,13 +136,8 @@ export class StreamMachine {
     const value = word & (1 << VALUE_BITS) - 1;
     if (operation === DATA) this.#onData(value);
     else if (operation === CREDIT) this.#onCredit(value);
-    else if (operation === CONTROL) {
-      // librdmacm passes over control values that it does not know, which leaves room for new ones.
-      this.peerLeft ||= value === DISCONNECT;
-      this.peerEnded ||= value === DISCONNECT || value === WRITE_CLOSED;
-      if (value === format.RECEIPT_PROMISED) this.peerReceipt = "promised";
-      if (value === format.RECEIPT) this.peerReceipt = "given";
-    } else if (operation !== IOMAP) {
+    else if (operation === CONTROL) this.#onControl(value);
+    else if (operation !== IOMAP) {
       throw protocolError("rsockets", `sent the unknown operation ${operation}`);
     }
   }
@@ -176,34 +154,30 @@ export class StreamMachine {
   completed(): void {
     const what = this.#inFlight.shift() as number;
     if (what > 0) {
-      this.#delivered += what;
+      this.outgoing.delivered += what;
       this.#segmentsInFlight--;
     } else if (what === A_CREDIT) this.#creditsInFlight--;
     else if (what === A_CONTROL) this.#controlsInFlight--;
   }
 
-  /** Takes up to `limit` unread bytes that lie together. They stay as they are until `free` passes them. */
-  take(limit: number): Uint8Array {
-    const { receiveBuffer } = this.#buffers, size = 2 * this.#half, start = this.taken % size;
-    const length = Math.min(limit, this.unread, size - start);
-    this.taken += length;
-    return receiveBuffer.subarray(start, start + length);
-  }
-
-  /** Lets the peer overwrite all that is before `position`. */
-  free(position: number): void {
-    this.#freed = position;
-  }
-
   /** Copies as much of `bytes` from `offset` on as there is room for, and returns how much that was. */
   put(bytes: Uint8Array, offset: number): number {
-    const { sendBuffer } = this.#buffers;
-    const count = Math.min(bytes.length - offset, this.room);
-    const start = this.#written % sendBuffer.length, first = Math.min(count, sendBuffer.length - start);
-    sendBuffer.set(first === bytes.length ? bytes : bytes.subarray(offset, offset + first), start);
-    if (first < count) sendBuffer.set(bytes.subarray(offset + first, offset + count));
-    this.#written += count;
+    const count = this.outgoing.put(bytes, offset);
+    if (this.outgoing.isBusy) this.#wire.onLoad();
     return count;
+  }
+
+  /** Gives up the memory that our direction has grown to, at both ends. False if that must wait. */
+  shrink(): boolean {
+    if (this.outgoing.undelivered > 0) return false;
+    this.outgoing.shrink();
+    if (this.peerLeft || this.endPosted) return true;
+    while (this.#windows.some((window) => this.#isGrown(window))) {
+      if (this.#sendsLeft === 0) return false;
+      this.#postWord(format.toWord(CONTROL, SKIP), NOTHING);
+      this.#countSend(this.#windows[0].length - this.#windowUsed);
+    }
+    return true;
   }
 
   /** Ends our direction after what has been put. */
@@ -219,29 +193,47 @@ export class StreamMachine {
   /** Posts all that is due and allowed. */
   flush(): void {
     if (this.peerLeft || this.#lastControl === DISCONNECT) return;
-    while (this.#posted < this.#written && this.#postSegment());
-    while (this.creditIsDue) this.#postCredit();
+    while (this.outgoing.unsent > 0 && this.#postSegment());
+    while (this.creditIsDue && this.#postCredit());
     // A peer that has both ends disconnects, and so does one that has failed. We cannot tell the two apart,
     // so the end waits until nothing can be lost any more.
-    if (this.#writing || this.undelivered > 0) return;
+    if (this.#writing || (this.hurried ? this.outgoing.unsent : this.outgoing.undelivered) > 0) return;
     if (this.#lastControl === undefined) {
       this.#postControl(this.#reading && !this.peerEnded ? WRITE_CLOSED : DISCONNECT);
     } else if (!this.#reading && !this.peerEnded) this.#postControl(DISCONNECT);
   }
 
+  get #creditsAreLow(): boolean {
+    return 2 * (this.#messagesIn - this.#credited) >= this.#own.credits;
+  }
+
   #onData(count: number): void {
+    this.#countMessage();
+    this.incoming.arrive(count);
+  }
+
+  /** librdmacm passes over control values that it does not know, which leaves room for new ones. */
+  #onControl(value: number): void {
+    if (value === SKIP) {
+      this.#countMessage();
+      if (!this.incoming.skip()) throw protocolError("rsockets", "gave up a window that it did not have");
+    } else if (value === DISCONNECT || value === WRITE_CLOSED) {
+      this.peerLeft ||= value === DISCONNECT;
+      this.peerEnded = true;
+      while (this.incoming.skip());
+      this.incoming.shrink();
+    } else if (value === format.RECEIPT_PROMISED) this.peerReceipt = "promised";
+    else if (value === format.RECEIPT) this.peerReceipt = "given";
+  }
+
+  #countMessage(): void {
     if (this.peerEnded) throw protocolError("rsockets", "sent data after the end of its stream");
-    const room = Math.min(this.#offered - this.#received, this.#half - this.#received % this.#half);
-    if (count === 0 || count > room) {
-      throw protocolError("rsockets", `announced ${count} bytes where its window had room for ${room}`);
-    }
     if (++this.#messagesIn - this.#credited > this.#own.credits) {
       throw protocolError(
         "rsockets",
         `sent more than the ${this.#own.credits} messages that it had credit for`,
       );
     }
-    this.#received += count;
   }
 
   #onCredit(limit: number): void {
@@ -254,52 +246,66 @@ export class StreamMachine {
     }
     this.#sendsLeft = sendsLeft;
     while (this.#windows.length < ENTRY_COUNT) {
-      const at = this.#nextEntry * ENTRY_SIZE,
-        window = format.loadWindow(this.#table, at, this.#own.bigEndian);
+      const at = this.#nextEntry * ENTRY_SIZE;
+      const window = format.loadWindow(this.#table, at, this.#own.bigEndian);
       if (window === undefined) return;
       // The peer writes this entry again only after we have filled the window.
       this.#table.setUint32(at + ENTRY_SIZE - 4, 0);
       this.#windows.push(window);
       this.#nextEntry ^= 1;
+      if (this.#isGrown(window)) this.#wire.onLoad();
     }
+  }
+
+  #isGrown(window: RemoteRegion): boolean {
+    return this.#peer.skips && window.length > this.#peer.window.length;
   }
 
   #postSegment(): boolean {
-    const { sendBuffer } = this.#buffers, window = this.#windows[0], { unsent } = this;
+    const { block, start, unsent } = this.outgoing;
+    const window = this.#windows[0];
     const limit = unsent < SHORT_SEGMENT ? MAX_SHORT_IN_FLIGHT : MAX_SEGMENTS_IN_FLIGHT;
-    if (window === undefined || this.#sendsLeft === 0 || this.#segmentsInFlight >= limit) return false;
-    const start = this.#posted % sendBuffer.length;
-    const length = Math.min(unsent, sendBuffer.length - start, window.length - this.#windowUsed, MAX_SEGMENT);
-    this.#post(start, length, window, this.#windowUsed, format.toWord(DATA, length));
-    if ((this.#windowUsed += length) === window.length) {
-      this.#windows.shift();
-      this.#windowUsed = 0;
-    }
-    this.#posted += length;
-    this.#sendsLeft--;
-    this.#messagesOut = (this.#messagesOut + 1) & 0xffff;
-    this.#segmentsInFlight++;
+    if (window === undefined || this.#sendsLeft === 0) return false;
+    if (this.#segmentsInFlight >= limit && !this.hurried) return false;
+    const length = Math.min(
+      unsent,
+      block.bytes.length - start,
+      window.length - this.#windowUsed,
+      MAX_SEGMENT,
+    );
+    this.#post(block, start, length, window, this.#windowUsed, format.toWord(DATA, length));
     this.#inFlight.push(length);
+    this.#segmentsInFlight++;
+    this.outgoing.posted += length;
+    this.#countSend(length);
     return true;
   }
 
-  #windowIsFree(): boolean {
-    return this.#offered - this.#freed <= this.#half;
+  /** Counts a message that takes a credit, and uses up `length` bytes of the window. */
+  #countSend(length: number): void {
+    this.#sendsLeft--;
+    this.#messagesOut = (this.#messagesOut + 1) & 0xffff;
+    this.#windowUsed += length;
+    if (this.#windowUsed < this.#windows[0].length) return;
+    this.#windows.shift();
+    this.#windowUsed = 0;
   }
 
-  #postCredit(): void {
+  #postCredit(): boolean {
+    const window = this.incoming.offer();
+    if (window === undefined && !this.#creditsAreLow) return false;
     const word = format.toWord(CREDIT, (this.#messagesIn + this.#own.credits) & 0xffff);
     this.#credited = this.#messagesIn;
     this.#creditsInFlight++;
-    if (this.#windowIsFree()) {
-      const { sendBuffer, remoteBuffer } = this.#buffers, half = this.#half;
-      const index = this.#offered / half % ENTRY_COUNT, at = index * ENTRY_SIZE;
-      const window = remoteBuffer.slice(index * half, half);
-      format.storeEntry(this.#offers, at, { ...window, bigEndian: this.#peer.bigEndian });
-      this.#offered += half;
-      this.#post(sendBuffer.length + at, ENTRY_SIZE, this.#peer.table, at, word);
-    } else this.#post(0, 0, this.#peer.table, 0, word);
-    this.#inFlight.push(A_CREDIT);
+    if (window === undefined) this.#postWord(word, A_CREDIT);
+    else {
+      const at = this.#nextOffer * ENTRY_SIZE;
+      this.#nextOffer ^= 1;
+      format.storeEntry(viewOf(this.#offers), at, { ...window, bigEndian: this.#peer.bigEndian });
+      this.#post(this.#offers, at, ENTRY_SIZE, this.#peer.table, at, word);
+      this.#inFlight.push(A_CREDIT);
+    }
+    return true;
   }
 
   #postControl(value: number): void {
@@ -310,15 +316,26 @@ export class StreamMachine {
   /** Posts a control word. */
   signal(value: number): void {
     this.#controlsInFlight++;
-    this.#post(0, 0, this.#peer.table, 0, format.toWord(CONTROL, value));
-    this.#inFlight.push(A_CONTROL);
+    this.#postWord(format.toWord(CONTROL, value), A_CONTROL);
   }
 
-  #post(offset: number, length: number, remote: RemoteRegion, remoteOffset: number, word: number): void {
-    if (!this.#iwarp) return this.#wire.write(offset, length, remote, remoteOffset, word);
+  #postWord(word: number, what: number): void {
+    this.#post(this.#offers, 0, 0, this.#peer.table, 0, word);
+    this.#inFlight.push(what);
+  }
+
+  #post(
+    block: Block,
+    offset: number,
+    length: number,
+    remote: RemoteRegion,
+    remoteOffset: number,
+    word: number,
+  ): void {
+    if (!this.#iwarp) return this.#wire.write(block, offset, length, remote, remoteOffset, word);
     if (length > 0) {
-      this.#wire.write(offset, length, remote, remoteOffset, undefined);
-      this.#inFlight.push(FIRST_OF_TWO);
+      this.#wire.write(block, offset, length, remote, remoteOffset, undefined);
+      this.#inFlight.push(NOTHING);
     }
     const message = new Uint8Array(4);
     new DataView(message.buffer).setUint32(0, word, !this.#own.bigEndian);

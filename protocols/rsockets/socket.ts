@@ -23,6 +23,9 @@ export interface NodeStreamOptions {
   allowHalfOpen?: boolean;
 }
 
+const CLOSE_MS = 30_000;
+/** About as long as Linux holds a closed TCP socket whose reader has paused. */
+const ORPHAN_MS = 300_000;
 const MAX_CHUNK = 256 * 1024;
 /** From this length on, `Buffer.from` takes nothing from the pool that all buffers share. */
 const UNPOOLED = 4096;
@@ -47,13 +50,13 @@ export class Socket extends Closable {
   readonly remoteAddr: IpAddress;
   readonly #connection: Connection;
   readonly #stream: Stream;
-  readonly #closeTimeout: number;
+  readonly #closeTimeout: number | undefined;
   #readable: ReadableStream<Uint8Array<ArrayBuffer>> | undefined;
   #writable: WritableStream<Uint8Array> | undefined;
   #node: NodeSocket | undefined;
 
   /** @internal */
-  constructor(connection: Connection, parts: StreamParts, closeTimeout: number) {
+  constructor(connection: Connection, parts: StreamParts, closeTimeout: number | undefined) {
     super();
     this.localAddr = connection.localAddr as IpAddress;
     this.remoteAddr = connection.remoteAddr as IpAddress;
@@ -154,7 +157,7 @@ export class Socket extends Closable {
   }
 
   /** @internal For the Node stream, as are the next two. */
-  readChunk(): Promise<Uint8Array | null> {
+  readChunk(): Promise<Uint8Array<ArrayBuffer> | null> {
     return this.#stream.read(this.#collectChunk, undefined);
   }
 
@@ -204,7 +207,7 @@ export class Socket extends Closable {
     }
     // The stream frees itself, since it may have to linger for the peer's sake.
     return drainAndClose({ close: ignore }, options, {
-      timeout: this.#closeTimeout,
+      timeout: this.#closeTimeout ?? CLOSE_MS,
       drain() {
         stream.close();
         return stream.endWriting(undefined).catch(fail);
@@ -215,7 +218,15 @@ export class Socket extends Closable {
 
   /** Closes as a TCP socket does: pending reads reject, and what was written goes out for up to `closeTimeout`. */
   close(): void {
-    this.shutdown().catch(ignore);
+    const stream = this.#stream;
+    const abort = (): void => this.abort();
+    let timer = setTimeout(() => {
+      if (this.#closeTimeout !== undefined) return abort();
+      this.unref();
+      timer = setTimeout(abort, ORPHAN_MS - CLOSE_MS).unref();
+    }, this.#closeTimeout ?? CLOSE_MS);
+    stream.close();
+    stream.endWriting(undefined).catch(abort).finally(() => clearTimeout(timer));
   }
 
   /** Closes at once and drops what is unsent. The peer gets `ECONNRESET` in place of the end of the stream. */
@@ -223,7 +234,7 @@ export class Socket extends Closable {
     this.#stream.abort(connectionError("ECANCELED", "The socket was aborted"));
   }
 
-  readonly #collectChunk = (): Uint8Array => {
+  readonly #collectChunk = (): Uint8Array<ArrayBuffer> => {
     const bytes = this.#stream.take(MAX_CHUNK);
     // Deno clears a long buffer unless it is made as a copy.
     if (bytes.length >= UNPOOLED) return Buffer.from(bytes);

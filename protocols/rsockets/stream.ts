@@ -4,17 +4,17 @@ import { abortable } from "../../util/abort.ts";
 import { bufferGone } from "../../util/bytes.ts";
 import { connectionError, type RdmaError, toFailure } from "../../util/error.ts";
 import { Fifo } from "../../util/fifo.ts";
+import { StallTimer } from "../../util/stall.ts";
 import { ignore, promiseFor, type Waiter } from "../../util/waiter.ts";
-import type { MemoryRegion, RemoteRegion } from "../../verbs/mod.ts";
+import type { RemoteRegion } from "../../verbs/mod.ts";
+import type { ReceiveBuffer, SendBuffer } from "./buffers.ts";
+import { deliverAtExit } from "./exit.ts";
 import { RECEIPT, RECEIPT_PROMISED } from "./format.ts";
 import { isLent, SocketLoan } from "./loan.ts";
 import { type MachineParts, StreamMachine } from "./machine.ts";
 
 /** @internal What a stream is given beside its connection. */
-export interface StreamParts extends Omit<MachineParts, "wire"> {
-  /** The region that starts with the send buffer. */
-  source: MemoryRegion;
-}
+export type StreamParts = Omit<MachineParts, "wire">;
 
 interface Reader extends Waiter<unknown> {
   /** Takes some of the unread bytes, and gives the result of the call. */
@@ -29,6 +29,8 @@ interface Writer extends Waiter<number> {
 
 /** How long a peer that has closed gets to disconnect: a few of its resends. */
 const LINGER_MS = 2000;
+/** How long a direction keeps memory that it has no use for. */
+const QUIET_MS = 1000;
 
 const resolved = Promise.resolve();
 
@@ -45,6 +47,9 @@ export class Stream {
   declare private readonly peerTable: RemoteRegion;
   declare private readonly connection: Connection;
   declare private readonly machine: StreamMachine;
+  declare private readonly incoming: ReceiveBuffer;
+  declare private readonly outgoing: SendBuffer;
+  private quiet: StallTimer | undefined;
   private readonly readers: Fifo<Reader> = new Fifo();
   private readonly writers = new Fifo<Writer>();
   /** Those who wait for our direction to end. */
@@ -66,7 +71,7 @@ export class Stream {
   private hasPromised = false;
   private receipt: Waiter<void> | undefined;
 
-  constructor(connection: Connection, { source, ...parts }: StreamParts) {
+  constructor(connection: Connection, parts: StreamParts) {
     const completed = (): void => {
       this.machine.completed();
       this.onProgress?.();
@@ -76,20 +81,27 @@ export class Stream {
     // A connection that takes no requests is ending already, and will say why.
     const failed = (error: unknown): void => void (connection.isOpen && connection.fail(error));
     this.connection = connection;
+    this.incoming = parts.buffers.incoming;
+    this.outgoing = parts.buffers.outgoing;
     this.peerTable = parts.peer.table;
     this.machine = new StreamMachine({
       ...parts,
       wire: {
-        write: (offset, length, remote, remoteOffset, immediate) =>
-          void connection.writeAt(source, offset, length, remote, remoteOffset, { immediate }).then(
+        write: ({ region, offset: start }, offset, length, remote, remoteOffset, immediate) =>
+          void connection.writeAt(region, start + offset, length, remote, remoteOffset, { immediate }).then(
             completed,
             failed,
           ),
         send: (bytes) => void connection.send(bytes).then(completed, failed),
+        onLoad: () => this.onLoad(),
       },
     });
     connection.onMessage((message) => this.onMessage(message));
-    connection.closed.then(({ error }) => this.onEnd(error));
+    const forget = deliverAtExit(this);
+    connection.closed.then(({ error }) => {
+      forget();
+      this.onEnd(error);
+    });
     this.advance();
   }
 
@@ -100,17 +112,17 @@ export class Stream {
 
   /** The bytes that a read would get at once. */
   get unread(): number {
-    return this.machine.unread;
+    return this.incoming.unread;
   }
 
   /** The bytes in the send buffer that the peer's card lacks. While any write waits, there are some. */
   get undelivered(): number {
-    return this.machine.undelivered;
+    return this.outgoing.undelivered;
   }
 
   /** Whether written bytes may have been lost, and no call has failed over it. */
   get lostQuietly(): boolean {
-    return !this.reported && this.machine.undelivered > 0;
+    return !this.reported && this.outgoing.undelivered > 0;
   }
 
   /** Waits until there are unread bytes and calls `collect`. Null at the end. */
@@ -124,11 +136,10 @@ export class Stream {
 
   /** For `collect`: moves unread bytes into `buffer`, and counts them. */
   copy(buffer: Uint8Array): number {
-    const machine = this.machine;
     if (buffer.length === 0) throw bufferGone();
     let count = 0;
-    while (count < buffer.length && machine.unread > 0) {
-      const bytes = machine.take(buffer.length - count);
+    while (count < buffer.length && this.incoming.unread > 0) {
+      const bytes = this.incoming.take(buffer.length - count);
       buffer.set(bytes, count);
       count += bytes.length;
     }
@@ -136,14 +147,14 @@ export class Stream {
   }
 
   /** For `collect`: up to `limit` unread bytes that lie together, which it must copy before it returns. */
-  take(limit: number): Uint8Array {
-    return this.machine.take(limit);
+  take(limit: number): Uint8Array<ArrayBuffer> {
+    return this.incoming.take(limit);
   }
 
   /** For `collect`: lends up to `limit` unread bytes. */
   lend(limit: number): SocketLoan {
-    const position = this.machine.taken;
-    const loan = new SocketLoan(this.machine.take(limit), position, () => {
+    const position = this.incoming.taken;
+    const loan = new SocketLoan(this.incoming.take(limit), position, () => {
       this.loans.remove(loan);
       this.schedule();
     });
@@ -155,7 +166,9 @@ export class Stream {
   tryWrite(bytes: Uint8Array): boolean {
     const { machine } = this;
     const open = this.writing && this.failure === undefined && !machine.peerLeft;
-    if (!open || this.writers.length > 0 || bytes.length > machine.room) return false;
+    // A view whose buffer has been transferred is empty too.
+    if (bytes.length === 0) return open && !(bytes.buffer as ArrayBuffer).detached;
+    if (!open || this.writers.length > 0 || this.outgoing.roomFor(bytes.length) < bytes.length) return false;
     // Posting waits for the running code to finish, so that its writes go out as one.
     this.schedule();
     machine.put(bytes, 0);
@@ -260,6 +273,23 @@ export class Stream {
     this.review();
   }
 
+  /** For exit.ts. Promises settle no more, so it polls by hand and sees no completions. */
+  *deliverAtExit(): Generator<void> {
+    const { connection, machine, outgoing } = this;
+    const mayEnd = !this.writing && this.writers.length === 0;
+    if (outgoing.undelivered === 0 && (!mayEnd || machine.endDelivered)) return;
+    this.readers.clear();
+    machine.hurried = true;
+    if (mayEnd) machine.endWriting();
+    while (connection.isOpen && !machine.peerLeft) {
+      machine.flush();
+      if (outgoing.unsent === 0) break;
+      yield connection.poll();
+    }
+    connection.shutdown().catch(ignore);
+    while (connection.closeInfo === undefined) yield connection.poll();
+  }
+
   private readUnless<T>(signal: AbortSignal, collect: () => T): Promise<T | null> {
     return abortable<T | null>(signal, (resolve, reject) => {
       const reader = { collect, resolve, reject } as Reader;
@@ -301,12 +331,21 @@ export class Stream {
     const machine = this.machine;
     this.free();
     const calm = this.writing && this.failure === undefined && !machine.peerEnded;
-    if (calm && machine.unsent === 0 && !machine.creditIsDue) this.review();
+    if (calm && this.outgoing.unsent === 0 && !machine.creditIsDue) this.review();
     else this.schedule();
   }
 
   private free(): void {
-    this.machine.free(this.loans.first?.position ?? this.machine.taken);
+    this.incoming.free(this.loans.first?.position ?? this.incoming.taken);
+  }
+
+  private onLoad(): void {
+    this.quiet ??= new StallTimer({
+      timeout: QUIET_MS,
+      isWaiting: () => this.connection.isOpen,
+      onStall: () => this.machine.shrink() || this.quiet?.start(),
+    });
+    this.quiet.start().progress();
   }
 
   private onEnd(error: RdmaError | undefined): void {
@@ -365,9 +404,9 @@ export class Stream {
   private serveReaders(): void {
     const machine = this.machine;
     const readers = this.readers;
-    if (!this.reading) machine.taken += machine.unread;
+    while (!this.reading && this.incoming.unread > 0) this.incoming.take(Infinity);
     while (readers.length > 0) {
-      if (machine.unread > 0) {
+      if (this.incoming.unread > 0) {
         const reader = readers.shift() as Reader;
         try {
           reader.resolve(reader.collect());
@@ -384,8 +423,9 @@ export class Stream {
     const writers = this.writers;
     while (writers.length > 0) {
       const writer = writers.first as Writer;
-      const error = writer.length === 0 ? undefined : this.writeError();
-      if (error !== undefined) this.report(writers.shift() as Writer, error);
+      const error = this.writeError();
+      if (writer.length === 0) writers.shift()?.resolve(0);
+      else if (error !== undefined) this.report(writers.shift() as Writer, error);
       else if (writer.bytes.length !== writer.length) {
         writer.reject(bufferGone());
         this.withdraw(writer, bufferGone());
@@ -410,7 +450,7 @@ export class Stream {
   /** Settles the end of our direction once that is known, and frees the connection when nothing needs it. */
   private finish(): void {
     const machine = this.machine;
-    if (machine.endDelivered || (machine.peerLeft && machine.unsent === 0)) this.sent ??= {};
+    if (machine.endDelivered || (machine.peerLeft && this.outgoing.unsent === 0)) this.sent ??= {};
     else if (machine.peerLeft || this.failure !== undefined) this.sent ??= { error: this.writeError() };
     const gone = machine.peerLeft || this.failure !== undefined;
     if (machine.peerReceipt === "given" && (machine.endDelivered || this.failure)) this.receipt?.resolve();
@@ -419,7 +459,7 @@ export class Stream {
     const received = this.hasPromised
       ? this.failure !== undefined
       : gone || machine.peerEnded || !this.reading;
-    if (received && machine.unread === 0 && this.loans.length === 0) this.release();
+    if (received && this.incoming.unread === 0 && this.loans.length === 0) this.release();
     const { error } = this.sent;
     for (const ender of this.enders.clear()) {
       if (error === undefined) ender.resolve();
@@ -441,7 +481,7 @@ export class Stream {
 
   private review(): void {
     const machine = this.machine;
-    const stalled = !machine.peerLeft && (this.writers.length > 0 || machine.unsent > 0);
+    const stalled = !machine.peerLeft && (this.writers.length > 0 || this.outgoing.unsent > 0);
     if (this.referenced && (stalled || this.readers.length > 0 || this.receipt)) this.connection.ref();
     else this.connection.unref();
   }

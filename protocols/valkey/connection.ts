@@ -87,7 +87,7 @@ export class ValkeyConnection implements ByteStream {
     }
   }
 
-  async readChunk(): Promise<Uint8Array | null> {
+  async readChunk(): Promise<Uint8Array<ArrayBuffer> | null> {
     while (this.#buffer.isOpen) {
       const bytes = this.#machine.take(this.#buffer.bytes);
       if (bytes !== undefined) return bytes;

@@ -12,21 +12,21 @@ test("every way to an id on a card without a GUID gives ENODEV, and none a crash
   assert.equal(code, 0);
 });
 
-test("a listener with 8 MiB of locked memory serves 32 sockets, and warns once when it runs out", async () => {
-  using card = await cardWith({ lockedMemory: 8 * MIB });
+test("a listener with 2 MiB of locked memory serves 32 sockets, and warns once when it runs out", async () => {
+  using card = await cardWith({ lockedMemory: 2 * MIB });
   await using server = card.start(CHILD, ["sockets"]);
   await server.waitFor("listening");
   const { count, code } = JSON.parse((await card.run(CHILD, ["dial", "small"])).stdout);
   assert.ok(count >= 32, `${count} were served`);
   assert.equal(code, "ECONNREFUSED");
-  await server.waitFor(/port 7471 is refusing.*locked-memory limit is 8 MiB/);
+  await server.waitFor(/port 7471 is refusing.*locked-memory limit is 2 MiB/);
 });
 
-test("a client with 8 MiB of locked memory opens 32 sockets, and is told when it runs out", async () => {
-  using card = await cardWith({ lockedMemory: 8 * MIB });
+test("a client with 2 MiB of locked memory opens 32 sockets, and is told when it runs out", async () => {
+  using card = await cardWith({ lockedMemory: 2 * MIB });
   await using server = card.start(CHILD, ["sockets", "small"]);
   await server.waitFor("listening");
   const { count, code, message } = JSON.parse((await card.run(CHILD, ["dial"])).stdout);
   assert.ok(count >= 32, `${count} were opened`);
-  assert.match(`${code} ${message}`, /^ENOMEM .*locked-memory limit is 8 MiB/);
+  assert.match(`${code} ${message}`, /^ENOMEM .*locked-memory limit is 2 MiB/);
 });

@@ -29,8 +29,8 @@ test("as many connections and sockets fit as the doctor says, and the next names
   const diagnosis = await doctor(card);
   assert.deepEqual(faultsOf(diagnosis), ["low-locked-memory"]);
   const { message } = expectFinding(diagnosis, "low-locked-memory", { severity: "warning" });
-  const [, ...said] = /(\d+) connections \((\d+) if/.exec(message)!;
-  for (const [i, kind] of ["busy", "idle"].entries()) {
+  const [, ...said] = /(\d+) connections \((\d+) if .* (\d+) quiet sockets/.exec(message)!;
+  for (const [i, kind] of ["busy", "idle", "sockets"].entries()) {
     const { count, message } = JSON.parse(
       (await card.run("tests/support/card_child.ts", ["fill", kind])).stdout,
     );

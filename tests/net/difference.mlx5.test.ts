@@ -6,6 +6,7 @@ import tcp from "node:net";
 import { buffer } from "node:stream/consumers";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { inherits } from "node:util";
 import rdma from "../../adapters/net/mod.ts";
 import { address, runtime } from "../support/environment.ts";
 import { assertSameBytes, pattern } from "../support/sockets.ts";
@@ -87,6 +88,49 @@ same("writes and an end before the connection", async ({ net, host, note, watch,
   await event(watch("empty", net.connect(`${port}`, host)).end(), "close");
 });
 
+same("an early write calls back after the connection", async ({ net, host, note, listen }) => {
+  const { port } = await listen({}, (socket) => socket.resume());
+  const client = net.connect(port, host, () => note("client", "connect"));
+  client.write("early", () => client.end(note("client", "written")));
+  await event(client, "close");
+});
+
+same("the module's names, and classes without new", async ({ net, host, note }) => {
+  note("missing", Object.keys(tcp).filter((name) => !name.startsWith("_") && !(name in net)));
+  note("plain", net.Socket() instanceof net.Stream, net.Server().constructor === net.Server);
+  function Greeter() {
+    net.Server.call(this, (socket) => socket.end("hello"));
+  }
+  function Client() {
+    net.Socket.call(this, { allowHalfOpen: true });
+  }
+  inherits(Greeter, net.Server);
+  inherits(Client, net.Socket);
+  const server = new Greeter();
+  await once(server.listen(0, host), "listening");
+  const client = new Client().connect(server.address().port, host);
+  note("inherited", await event(client, "data"), client.allowHalfOpen, client instanceof Client);
+  await once(server.close(client.end()), "close");
+});
+
+same("onread fills one buffer, and pauses when told to", async ({ net, host, note, listen }) => {
+  const bytes = pattern(100_000);
+  const { port } = await listen({}, (socket) => socket.end(bytes));
+  const parts = [];
+  let paused = false;
+  function callback(count, buffer) {
+    if (paused) note("onread", "called while paused");
+    if (parts.push(buffer.slice(0, count)) % 30 > 0) return true;
+    paused = true;
+    setTimeout(() => (paused = false, client.resume()), 5);
+    return false;
+  }
+  const client = net.connect({ host, port, onread: { buffer: new Uint8Array(1000), callback } });
+  await event(client, "close");
+  assertSameBytes(Buffer.concat(parts), bytes);
+  note("onread", client.bytesRead);
+}, { departs: ["deno", "bun"], node: { onread: ["100000"] } });
+
 same("the peer's end ends our direction too", async ({ pair }) => {
   const { client, accepted } = await pair();
   accepted.resume();
@@ -138,6 +182,7 @@ same("a refusal", async ({ net, host, note, watch, deadPort }) => {
   const port = await deadPort(), client = watch("client", net.connect(port, host));
   client.write("early", (error) => note("write", Boolean(error)));
   const error = await event(client, "error");
+  note("message", error.message.startsWith(`connect ECONNREFUSED ${host}:${port}`));
   note("error", error.syscall, error.errno, error.address === host, error.port === port, client.connecting);
 });
 

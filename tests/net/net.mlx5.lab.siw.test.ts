@@ -1,12 +1,13 @@
 // What has no counterpart on TCP to be compared with, and a stock peer.
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { buffer, text } from "node:stream/consumers";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import net from "../../adapters/net/mod.ts";
 import { address, address6, deviceName, notInGuests, onSimulatedCard } from "../support/environment.ts";
-import { runScript } from "../support/process.ts";
+import { runScript, until } from "../support/process.ts";
 import { assertSameBytes, curl, listening, pattern, readAll, socketPair } from "../support/sockets.ts";
 
 const LIMIT = { timeout: 60_000 }, NATIVE = { ...LIMIT, ...notInGuests };
@@ -85,6 +86,89 @@ test("destroy gives up a write that waits, and delivers those that were done", N
   const bytes = await buffer(accepted);
   assert.ok(bytes.length >= 16000 && bytes.length < 1 << 20);
   assertSameBytes(bytes, pattern(bytes.length));
+});
+
+/** A client to which 1,000 bytes have come, and then a reset. */
+async function afterReset() {
+  await using server = net.createServer();
+  const client = net.connect(await listening(server), address);
+  const [accepted] = await once(server, "connection");
+  accepted.write(pattern(1000));
+  await until(() => client.readableLength === 1000, "the bytes");
+  accepted.resetAndDestroy();
+  await until(() => !client.attached?.isOpen, "the reset");
+  await sleep(5);
+  return client;
+}
+
+test("what came before a reset is read before the error, even after a write", LIMIT, async () => {
+  const client = await afterReset();
+  await new Promise((resolve) => client.write("thanks", resolve));
+  const chunks = [];
+  await assert.rejects(async () => {
+    for await (const chunk of client) chunks.push(chunk);
+  }, { code: "ECONNRESET", message: /^read ECONNRESET: The peer went away/ });
+  assertSameBytes(Buffer.concat(chunks), pattern(1000));
+});
+
+test(
+  "a reset reaches a reader that wants more than came, and a writer that never reads",
+  NATIVE,
+  async () => {
+    const uses = [
+      (client) => client.on("readable", () => client.read(1001)),
+      (client) => client.unshift(client.read()),
+      (client) => client.write("one", () => client.write("two")),
+      (client) => client.end("last"),
+    ];
+    for (const use of uses) {
+      const client = await afterReset();
+      use(client);
+      assert.equal((await once(client, "error"))[0].code, "ECONNRESET");
+    }
+  },
+);
+
+test("a transferred chunk fails the socket at both ends", NATIVE, async () => {
+  await using server = net.createServer();
+  const client = net.connect(await listening(server), address);
+  const chunk = new Uint8Array(1000);
+  client.end(chunk);
+  chunk.buffer.transfer();
+  server.on("connection", (socket) => socket.on("error", () => {}).on("end", assert.fail).resume());
+  assert.match((await once(client, "error"))[0].message, /transferred/);
+});
+
+test(
+  "a process that exits delivers what it has written, and ends cleanly only if it closed",
+  NATIVE,
+  async () => {
+    await using server = net.createServer();
+    const port = `${await listening(server)}`;
+    for (const [name, expected] of [["exit", "ECONNRESET"], ["close", "end"]]) {
+      const child = runScript("tests/support/net_child.ts", [name, port]);
+      const [socket] = await once(server, "connection");
+      const chunks = [];
+      socket.on("data", (chunk) => chunks.push(chunk));
+      assert.equal(await once(socket, "end").then(() => "end", ({ code }) => code), expected);
+      assertSameBytes(Buffer.concat(chunks), pattern(200_000));
+      assert.equal((await child).code, 0);
+    }
+  },
+);
+
+test("a destroyed socket goes on delivering to a reader that pauses for minutes", NATIVE, async () => {
+  const { setTimeout } = globalThis;
+  await using server = net.createServer({ ...SMALL, pauseOnConnect: true });
+  const client = net.connect({ host: address, port: await listening(server) });
+  const [[accepted]] = await Promise.all([once(server, "connection"), once(client, "connect")]);
+  client.write(pattern(100_000));
+  // Only the first wait is cut short.
+  globalThis.setTimeout = (step) => setTimeout(step);
+  client.destroy();
+  globalThis.setTimeout = setTimeout;
+  await sleep(50);
+  assertSameBytes(await buffer(accepted), pattern(100_000));
 });
 
 test("a time-out is silent while a long write or read moves, and comes once it stalls", NATIVE, async () => {

@@ -12,6 +12,7 @@ import {
   encodePrivateData,
   toWord,
 } from "../../protocols/rsockets/format.ts";
+import { registeredBytes } from "../../verbs/memory/locked.ts";
 import { address, address6, needs, needsKernel, notInGuests } from "../support/environment.ts";
 import { output, until } from "../support/process.ts";
 import { assertSameBytes, pattern, readAll, readExactly, socketPair } from "../support/sockets.ts";
@@ -49,6 +50,20 @@ for (const hostname of [address, address6]) {
     assert.equal(await client.read(new Uint8Array(1)), null);
   });
 }
+
+test("a socket's memory grows for writes that nobody reads yet, and goes back once it is quiet", async () => {
+  const before = registeredBytes();
+  using pair = await socketPair();
+  const least = registeredBytes();
+  assert.ok(least - before <= 2 * 64 * 1024, `two sockets lock ${least - before} bytes`);
+  for (const round of [1, 2]) {
+    const bytes = pattern(768 * 1024, round);
+    await pair.client.write(bytes);
+    assert.ok(registeredBytes() >= least + 700 * 1024);
+    assertSameBytes(await readExactly(pair.server, bytes.length), bytes);
+    if (round === 1) await until(() => registeredBytes() <= least, "the buffers to shrink");
+  }
+});
 
 test("piping a socket into itself echoes, also to a reader with its own buffer", notInGuests, async () => {
   using pair = await socketPair();
@@ -149,6 +164,13 @@ test("close delivers what was written, fails a pending read and stops the peer's
   assertSameBytes(await readAll(server), pattern(30_000));
   await assert.rejects(server.write(pattern(1)), { code: "EPIPE" });
   await Promise.all([server.shutdown(), client.shutdown()]);
+});
+
+test("an empty write to a peer that has gone is no failure", notInGuests, async () => {
+  using pair = await socketPair();
+  pair.server.close();
+  await until(() => !pair.client.isOpen, "the peer to go");
+  assert.equal(await pair.client.write(NOTHING), 0);
 });
 
 test("closing gives up on a peer that does not read, which then sees an error after the data", async () => {

@@ -3,6 +3,7 @@ import process from "node:process";
 import { fetch } from "../../adapters/http/mod.ts";
 import net from "../../adapters/net/mod.ts";
 import { address } from "./environment.ts";
+import { pattern } from "./sockets.ts";
 
 const [name, port] = process.argv.slice(2);
 
@@ -17,6 +18,16 @@ await {
     const socket = net.connect(port, address).on("data", (chunk) => {
       socket.write("next");
       throw new Error(`${chunk}`);
+    });
+  },
+  exit() {
+    const socket = net.connect(port, address, () => socket.write(pattern(200_000), () => process.exit()));
+  },
+  close() {
+    const socket = net.connect(port, address, () => {
+      for (let i = 0; i < 20; i++) socket.write(pattern(10_000, i * 10_000));
+      socket.destroy();
+      process.exit();
     });
   },
   fetch: async () => console.log(await (await fetch(`http://${address}:${port}/`)).text()),
