@@ -84,15 +84,28 @@ export const SPELLINGS: Record<string, Spellings> = {
   },
   cp: {
     same: { "--port": "-P" },
-    needless: "-r -R --recursive --progress",
+    needless: "-r -R --recursive --progress --partial --links --perms --times -h --human-readable",
     advice: {
       "-a --archive --preserve": "Folders, links, modes and times are always copied, and owners never",
       "-n --no-clobber -i --interactive -u --update": "The receiver replaces nothing unless it has --force",
+      "-z -C --compress": "Nothing is compressed, since the cards are faster than that",
+      "-c --checksum -I --ignore-times":
+        "A file of the same size and time is skipped. Remove it to have it sent",
+      "--delete --exclude --include --dry-run": "It copies all of each source, and deletes nothing",
+      "-L --dereference --copy-links -H --hard-links":
+        "Only links on the command line are followed, and hard links are not kept",
+      "-e --rsh -o -J": 'It does not use ssh. Start "rdmakit cp --listen FOLDER" on the other host',
       "-t --target-directory": "The receiver chooses the folder, with --listen FOLDER",
       "-v --verbose": "Progress is always shown, and --json gives the figures",
       "-4 -6": BY_ADDRESS,
     },
-    clashes: { "-p": { value: /^(?!\d)/, advice: "-p is --port. Modes and times are always copied" } },
+    clashes: {
+      "-p": { value: /^(?!\d)/, advice: "-p is --port. Modes and times are always copied" },
+      "-P": {
+        value: /^(?!\d)/,
+        advice: "-P is --port, as in scp. Progress is always shown, and a copy goes on where it stopped",
+      },
+    },
   },
   sniff: {
     same: {

@@ -26,6 +26,8 @@ export class Subcommand extends Command {
   }
 
   override parseOptions(args: string[]): ParseOptionsResult {
+    // Among other words, -h may be another tool's flag.
+    if (args.length === 1 && args[0] === "-h") return super.parseOptions(args);
     const rest = [...args];
     const words: string[] = [];
     const given = new Map<string, string>();
@@ -35,6 +37,7 @@ export class Subcommand extends Command {
       const option = this.#lookUp(flag);
       if (typeof option === "string") this.error(`unknown option '${flag}'. ${option}`);
       if (option === undefined) {
+        this.#refuseAbbreviation(flag);
         words.push(typed);
         if (this.#passesThrough || flag === "--help" || flag === "-h") break;
       } else if (option !== null && (option.required || (option.optional && attached !== undefined))) {
@@ -85,6 +88,18 @@ export class Subcommand extends Command {
       if (text !== undefined && (advice !== COMMON.advice || this.#own(/--\w+/.exec(text)![0]))) return text;
     }
     return undefined;
+  }
+
+  /** getopt takes any start of a long flag, so its users may not know that theirs goes on. */
+  #refuseAbbreviation(flag: string): void {
+    const { same = {}, needless = "", advice = {} } = this.#spellings;
+    const theirs = [...Object.values(same), needless, ...Object.keys(advice)].join(" ").split(" ");
+    const [whole, other] = theirs.filter((each) => flag.length > 4 && each.startsWith(normalize(flag)));
+    if (whole === undefined || other !== undefined) return;
+    const meaning = this.#lookUp(whole);
+    this.error(
+      `unknown option '${flag}'. ${typeof meaning === "string" ? meaning : `Write it in full: ${whole}`}`,
+    );
   }
 
   /** A word's first flag, and what is attached to that. */

@@ -103,6 +103,9 @@ test("what is ambiguous or foreign is refused with the cause", () => {
       ["ping -s 1,500k h", /1500 or 1\.5:/],
       ["bench -t 128", /--depth/],
       ["bench -l", /--listen/],
+      ["bench --report_hist", /--json has every/],
+      ["bench --tx-dep 4", /in full: --tx-depth/],
+      ["cp -rP a h", /-P is --port/],
       ["bench -c XRC", /rc, uc, ud/],
       ["bench 192.0.2.010", /leading zeros/],
       ["bench --json=false", /takes no value/],
@@ -175,7 +178,9 @@ test("the tables name only options that we have, and hide none", () => {
   for (const [name, { same = {}, needless = "", advice = {}, clashes = {} }] of Object.entries(SPELLINGS)) {
     const own = flagsOf(name), theirs = [needless, ...Object.values(same)].join(" ").split(" ");
     assert.deepEqual(
-      [...Object.keys(same), ...Object.keys(clashes)].filter((flag) => !own.includes(flag)),
+      [...Object.keys(same), ...Object.keys(clashes).filter((flag) => !theirs.includes(flag))].filter((
+        flag,
+      ) => !own.includes(flag)),
       [],
     );
     assert.deepEqual(theirs.filter((flag) => own.includes(flag)), [], name);
