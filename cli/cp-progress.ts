@@ -1,10 +1,14 @@
 import process from "node:process";
 import { clearInterval, setInterval } from "node:timers";
 import type { Tally } from "../tools/cp/tally.ts";
-import { formatSize, ProgressLine } from "./output.ts";
+import { formatSize, note, ProgressLine } from "./output.ts";
 
 const INTERVAL_MS = 250;
 const BAR_WIDTH = 24;
+
+function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
 
 /** Times a copy, and shows a bar on a terminal. */
 export class Progress implements Disposable {
@@ -23,15 +27,23 @@ export class Progress implements Disposable {
     this.stop();
     const { total: _, ...counts } = this.#tally;
     const { seconds, bytesPerSecond } = this.#pace();
-    const things = (["file", "folder", "link"] as const)
-      .map((noun) => [counts[`${noun}s`], noun] as const).filter(([count]) => count > 0)
-      .map(([count, noun]) => `${count} ${noun}${count === 1 ? "" : "s"}, `).join("");
+    const things = (["file", "folder", "link"] as const).filter((noun) => counts[`${noun}s`] > 0)
+      .map((noun) => `${plural(counts[`${noun}s`], noun)}, `).join("");
+    const pace = `in ${seconds.toFixed(2)} s, ${formatSize(bytesPerSecond)}/s`;
+    const kept = counts.skipped + counts.keptBytes === 0
+      ? ""
+      : `. Skipped ${plural(counts.skipped, "file")} of the same size and time; ${
+        formatSize(counts.keptBytes)
+      } were there already`;
     const line = fields
       ? JSON.stringify({ ...counts, seconds, bytesPerSecond, ...fields })
-      : `Copied ${things}${formatSize(counts.bytes)} ${where} in ${seconds.toFixed(2)} s, ${
-        formatSize(bytesPerSecond)
-      }/s`;
+      : `Copied ${things}${formatSize(counts.bytes)} ${where} ${pace}${kept}`;
     process.stdout.write(`${line}\n`);
+    if (counts.stricter > 0) {
+      note(
+        `The receiver kept its own mode on ${counts.stricter} of the files and folders that it had, since it loosens none`,
+      );
+    }
   }
 
   [Symbol.dispose](): void {
@@ -50,12 +62,13 @@ export class Progress implements Disposable {
   }
 
   #show(): void {
-    const { bytes, total } = this.#tally;
-    const share = total > 0 ? Math.min(1, bytes / total) : 0;
-    const bar = "#".repeat(Math.floor(share * BAR_WIDTH)).padEnd(BAR_WIDTH, ".");
-    const sizes = `${formatSize(bytes)} of ${formatSize(total)}`;
-    this.#line.update(
-      `[${bar}] ${Math.floor(100 * share)}%  ${sizes}  ${formatSize(this.#pace().bytesPerSecond)}/s`,
-    );
+    const { total } = this.#tally;
+    const done = this.#tally.bytes + this.#tally.keptBytes;
+    const share = Math.min(1, done / total);
+    const bar = "#".repeat(Math.floor(share * BAR_WIDTH) || 0).padEnd(BAR_WIDTH, ".");
+    const amount = total === 0
+      ? formatSize(done)
+      : `[${bar}] ${Math.floor(100 * share)}%  ${formatSize(done)} of ${formatSize(total)}`;
+    this.#line.update(`${amount}  ${formatSize(this.#pace().bytesPerSecond)}/s`);
   }
 }

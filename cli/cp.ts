@@ -1,17 +1,20 @@
 // rdmakit cp: files and folders over every rail.
 
 import { randomBytes } from "node:crypto";
-import { existsSync, realpathSync, statSync } from "node:fs";
-import { basename, resolve } from "node:path";
+import { existsSync } from "node:fs";
 import process from "node:process";
 import { type Command, InvalidArgumentError } from "commander";
 import type { IpAddress } from "../cm/mod.ts";
 import { connectTransfer } from "../protocols/transfer/mod.ts";
+import { show, stat, unless } from "../tools/cp/files.ts";
 import { Receiver } from "../tools/cp/receiver.ts";
 import { RingWriter } from "../tools/cp/ring-writer.ts";
-import { measure, send, type Sources } from "../tools/cp/sender.ts";
+import { Sender } from "../tools/cp/sender.ts";
+import { survey } from "../tools/cp/sources.ts";
 import { Tally } from "../tools/cp/tally.ts";
 import { hostAddresses } from "../verbs/mod.ts";
+import { Progress } from "./cp-progress.ts";
+import { pathsOf, sourcesOf } from "./cp-sources.ts";
 import { localAddress } from "./local-end.ts";
 import {
   addExamples,
@@ -27,7 +30,6 @@ import {
   UsageError,
 } from "./options.ts";
 import { note, ProgressLine } from "./output.ts";
-import { Progress } from "./cp-progress.ts";
 import { readSecret } from "./secret.ts";
 
 interface Options extends SharedOptions {
@@ -55,14 +57,16 @@ function senderCommand({ hostname, port }: IpAddress, secret: string, device: st
 }
 
 async function receiveInto(words: string[], options: Options): Promise<void> {
-  const [folder] = words;
+  const [folder] = pathsOf(words);
   const { port = DEFAULT_PORT, device, tos, force = false } = options;
   if (words.length !== 1) throw new UsageError("--listen takes one folder, and no host");
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new Error(`${folder} is not a folder. Make it first`);
+  if (!unless(["ENOENT"], () => stat(folder))?.isDirectory()) {
+    throw new Error(`${show(folder)} is not a folder. Make it first`);
   }
   const given = readSecret(options);
   const secret = given ?? randomBytes(16).toString("hex");
+  // A folder must have its mode from the start, or the next try would take it for one that is meant to be private.
+  process.umask(0);
   const signal = interruptSignal();
   await using receiver = new Receiver({
     port,
@@ -89,6 +93,9 @@ async function receiveInto(words: string[], options: Options): Promise<void> {
 }
 
 function destination(text: string, options: Options): Required<Address> {
+  if (/^[^/]+@/.test(text)) {
+    throw new UsageError(`Leave the user out of ${text}. The receiver stores files as its own`);
+  }
   let host: Address;
   try {
     host = parseAddress(text.replace(/([\w\]]):$/, "$1"));
@@ -107,34 +114,23 @@ function destination(text: string, options: Options): Required<Address> {
   return { hostname: host.hostname, port };
 }
 
-/** Links that are named here are followed. Those inside a folder are copied as links. */
-function sourcesOf(paths: string[]): Sources {
-  const sources: Sources = new Map();
-  for (const path of paths) {
-    const name = basename(resolve(path));
-    if (name === "" || path === "") throw new UsageError(`"${path}" has no name to copy it under`);
-    if (sources.has(name)) throw new UsageError(`Two sources are called ${name}`);
-    sources.set(name, path);
-  }
-  return new Map([...sources].map(([name, path]) => [name, realpathSync(path)]));
-}
-
 async function sendTo(words: string[], options: Options): Promise<void> {
   const { bind, device, tos } = options;
   if (words.length < 2) throw new UsageError("Name what to copy and then a host, or use --listen");
+  const { sources, opened } = sourcesOf(pathsOf(words.slice(0, -1)));
   const host = destination(words[words.length - 1], options);
   if (localAddress(options) !== bind) {
     throw new UsageError("A sender uses every port of its device. Name the device without a port");
   }
-  const sources = sourcesOf(words.slice(0, -1));
   const secret = readSecret(options);
   if (secret === undefined) {
     throw new UsageError(
       "Give the receiver's secret in RDMAKIT_SECRET or --secret-file. It has printed the command",
     );
   }
+  const { bytes, folders } = survey(sources, process.stderr.isTTY);
   const tally = new Tally();
-  tally.total = measure(sources);
+  tally.total = bytes;
   const signal = interruptSignal();
   await using peer = await connectTransfer({
     ...host,
@@ -150,7 +146,7 @@ async function sendTo(words: string[], options: Options): Promise<void> {
   await ring.begin(() => line.update("Waiting for the receiver to finish another copy"));
   line.clear();
   using progress = new Progress(tally);
-  await send(sources, ring, tally);
+  await new Sender(ring, tally).send(sources, [...opened, ...folders]);
   const { rails } = peer;
   const to = formatAddress(host);
   progress.report(

@@ -40,7 +40,7 @@ export const REQUEST = {
 /** What a request of the type `part` has too. Its bytes are in the slot. */
 export const PART = {
   sequence: check.integer(0),
-  kind: check.oneOf("data", "finish"),
+  kind: check.oneOf("start", "list", "compare", "data", "finish"),
   length: check.integer(0),
   checksum: check.integer(0, 2 ** 32 - 1),
 };
@@ -63,44 +63,67 @@ export function refusal(message: string): Answer {
   };
 }
 
-interface Named {
-  /** One component of a path. */
-  name: string;
-  mode: number;
-  /** Milliseconds since 1970. */
-  mtime: number;
-}
+/** The unit in which a draft is compared with its source. A shorter draft is not worth keeping. */
+export const CHUNK_SIZE = 2 ** 20;
+/** The entries in a list. */
+export const MAX_LIST = 128;
+/** In the result of a list, in place of a draft's chunks: nothing is to be sent. */
+export const HAS_ALL = -1;
 
-/** A file's bytes follow its record. `end` closes the last folder, or else the copy. */
-export type Entry =
-  | { type: "total"; size: number }
-  | Named & { type: "file"; size: number }
-  | Named & { type: "link"; target: string }
-  | Named & { type: "folder" }
-  | { type: "end" };
+export const START = { total: check.integer(0) };
+export const COMPARE = { checksum: PART.checksum };
 
-const TYPE = { type: check.oneOf("total", "file", "link", "folder", "end") };
-const NAMED = {
-  name: check.matching(/^(?!\.\.?$)[^/\0]+$/),
-  mode: check.integer(0, 0o777),
-  mtime: check.real(-8e15, 8e15),
+/** One component of a path. A character above 255 is no byte, and could be cut down to a slash. */
+const NAME = check.matching(/^(?!\.\.?$)[^/\0\u0100-\uffff]+$/);
+
+export const RESULTS = {
+  start: { marker: NAME },
+  list: { has: check.list(check.integer(HAS_ALL), MAX_LIST) },
+  compare: { agrees: check.boolean },
+  data: {},
+  finish: { stricter: check.integer(0) },
 };
+export type Kind = PartHeader["kind"];
+export type Result<K extends Kind> = check.Checked<typeof RESULTS[K]>;
+
+const TYPE = { type: check.oneOf("file", "link", "folder", "end") };
+const NAMED = { name: NAME, mode: check.integer(0, 0o7777), mtime: check.real(-8e15, 8e15) };
 const ENTRIES = {
-  total: { size: check.integer(0) },
-  file: { ...NAMED, size: check.integer(0) },
-  link: { ...NAMED, target: check.matching(/^[^\0]+$/) },
+  // The owner is not kept, so a set-ID program would run as the receiver.
+  file: {
+    ...NAMED,
+    mode: (value: unknown, name: string) => NAMED.mode(value, name) & 0o1777,
+    size: check.integer(0),
+  },
+  link: { ...NAMED, target: check.matching(/^[^\0\u0100-\uffff]+$/) },
   folder: NAMED,
   end: {},
 };
 
-export function readEntry(value: unknown): Entry {
-  const { type } = check.readMessage(TYPE, value);
-  return { type, ...check.readMessage(ENTRIES[type], value) } as Entry;
+export type Named = check.Checked<typeof NAMED>;
+export type FileEntry = Named & { type: "file"; size: number };
+export type LinkEntry = Named & { type: "link"; target: string };
+/** A folder holds the entries up to its `end`. */
+export type Entry = FileEntry | LinkEntry | Named & { type: "folder" } | { type: "end" };
+
+export function readList(value: unknown): Entry[] {
+  const { entries } = check.readMessage({ entries: check.list(check.unchecked(), MAX_LIST) }, {
+    entries: value,
+  });
+  return entries.map((entry) => {
+    const { type } = check.readMessage(TYPE, entry);
+    return { type, ...check.readMessage(ENTRIES[type], entry) } as Entry;
+  });
 }
 
-/** A record is its length and then JSON. */
-export function encodeEntry(entry: Entry): Uint8Array {
-  const record = Buffer.from(`....${JSON.stringify(entry)}`);
-  record.writeUInt32BE(record.length - 4);
-  return record;
+/** A piece of a file follows its length. An empty one ends the file. */
+export const PIECE_HEADER = 4;
+
+export function* splitPieces(bytes: Buffer): Generator<Uint8Array> {
+  for (let end = 0; end < bytes.length;) {
+    const start = end + PIECE_HEADER;
+    end = start > bytes.length ? Infinity : start + bytes.readUInt32BE(end);
+    if (end > bytes.length) throw new check.FormatError("sent a piece that does not end in its part");
+    yield bytes.subarray(start, end);
+  }
 }

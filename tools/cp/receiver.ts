@@ -12,7 +12,7 @@ import { Inbox } from "../../util/inbox.ts";
 import { FormatError, readMessage } from "../../util/options.ts";
 import { printable } from "../../util/text.ts";
 import * as format from "./format.ts";
-import { RingReader } from "./ring-reader.ts";
+import { Interruption, RingReader } from "./ring-reader.ts";
 import { Store, type StoreOptions } from "./store.ts";
 import { Tally } from "./tally.ts";
 
@@ -77,7 +77,7 @@ export class Receiver implements AsyncDisposable {
 
   async #receive(ring: RingReader, store: Store, signal: AbortSignal): Promise<string | undefined> {
     await using _ = ring;
-    const unlisten = onAbort(signal, () => ring.interrupt("The receiver was stopped"));
+    const unlisten = onAbort(signal, () => ring.interrupt(new Interruption("The receiver was stopped")));
     const failure = await store.fill().then(() => undefined, describeFailure);
     unlisten();
     await ring.conclude(failure);

@@ -21,6 +21,9 @@ export interface Part {
   answer(result?: object): void;
 }
 
+/** A copy was ended from outside, and nothing is wrong with what it has stored. */
+export class Interruption extends Error {}
+
 interface Turn {
   header: PromiseWithResolvers<PartHeader>;
   answer: PromiseWithResolvers<Answer>;
@@ -75,7 +78,9 @@ export class RingReader implements AsyncDisposable {
     const turn = this.#turn(this.#next);
     const { kind, length, checksum } = await unlessAborted(this.#ended.signal, () => turn.header.promise);
     const bytes = this.#memory.view(this.#next % SLOTS * this.#slotSize, length);
-    if (crc32(bytes) !== checksum) throw new Error("The checksum of what has arrived is not the sender's");
+    if (crc32(bytes) !== checksum) {
+      throw new Interruption("The checksum of what has arrived is not the sender's");
+    }
     const answer = (result?: object): void => {
       this.#turns.delete(this.#next++ - SLOTS);
       turn.answer.resolve({ result });
@@ -84,13 +89,13 @@ export class RingReader implements AsyncDisposable {
   }
 
   /** Has `take` throw. */
-  interrupt(reason: string): void {
-    this.#ended.abort(new Error(reason));
+  interrupt(error: unknown): void {
+    this.#ended.abort(error);
   }
 
   /** The sender has left, and waits for nothing more. */
   leave(reason: string): void {
-    this.interrupt(reason);
+    this.interrupt(new Interruption(reason));
     this.#left.resolve();
   }
 

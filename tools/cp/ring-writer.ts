@@ -62,7 +62,7 @@ export class RingWriter implements AsyncDisposable {
   }
 
   /** Sends the start of that slot. The result need not be awaited, since the next `slot` throws after a failure. */
-  send(kind: format.PartHeader["kind"], length: number): Promise<unknown> {
+  send<K extends format.Kind>(kind: K, length: number): Promise<format.Result<K>> {
     const ring = this.#ring as RemoteMemory;
     const signal = this.#signal;
     const sequence = this.#sequence++;
@@ -74,6 +74,7 @@ export class RingWriter implements AsyncDisposable {
     this.#written = Promise.all(writes).then(ignore);
     const result = this.#written
       .then(() => this.#ask({ type: "part", sequence, kind, length, checksum }, signal))
+      .then((result) => readMessage(format.RESULTS[kind], result ?? {}))
       .catch((error) => {
         this.#stop.abort(explain(error));
         throw signal.reason;

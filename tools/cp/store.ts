@@ -1,204 +1,206 @@
-// Turns the byte stream into files. A name is one component, and it is only ever joined to a path that was seen to be
-// a folder and no link. Nothing here replaces a folder, so no record can lead out of the first.
+// Turns the parts of a copy into files. A file gets its name only after a sync, since another try would skip one whose
+// size and time had outlived a crash without its bytes. Syncs are made in batches, while the next batch is written.
 
 import { Buffer } from "node:buffer";
-import * as fs from "node:fs";
-import { type FileHandle, open } from "node:fs/promises";
-import { dirname, join } from "node:path";
-import { decodeJson, type Entry, MIN_SLOT_SIZE, readEntry } from "./format.ts";
-import type { Part, RingReader } from "./ring-reader.ts";
+import { closeSync } from "node:fs";
+import { Fifo } from "../../util/fifo.ts";
+import { FormatError, readMessage } from "../../util/options.ts";
+import { ignore } from "../../util/waiter.ts";
+import { sync } from "./disk.ts";
+import { Draft, newDraftName } from "./draft.ts";
+import * as files from "./files.ts";
+import { Folder } from "./folder.ts";
+import * as format from "./format.ts";
+import { Interruption, type Part, type RingReader } from "./ring-reader.ts";
 import type { Tally } from "./tally.ts";
 
 export interface StoreOptions {
-  folder: string;
+  folder: files.Path;
   force: boolean;
 }
 
-type Of<T extends Entry["type"]> = Entry & { type: T };
+/** A batch is synced once it has this much. If the one before is still at it, the sender waits at eight times the items. */
+const BATCH_ITEMS = 1024;
+const BATCH_BYTES = 2 ** 28;
 
-/** The files that may be waiting for the disk while the next is written. */
-const MAX_SYNCING = 16;
-
-function codeOf(error: unknown): string {
-  return (error as NodeJS.ErrnoException).code ?? "";
-}
-
-/** A negative number would be taken for the present time. */
-function timeOf({ mtime }: { mtime: number }): number | Date {
-  return mtime < 0 ? new Date(mtime) : mtime / 1000;
-}
-
-function draftBeside(path: string): string {
-  return join(dirname(path), `.rdmakit-${crypto.randomUUID()}.part`);
-}
-
-async function naming(path: string, step: () => Promise<void> | void): Promise<void> {
+/** For what is cleaned up after a failure, which is the one to report. */
+function attempt(step: () => void): void {
   try {
-    await step();
-  } catch (cause) {
-    // The runtimes end their message with the call and the path, which may be a draft's.
-    const reason = (cause as Error).message.replace(/, \w+ '.*/s, "");
-    throw new Error(`Cannot store ${path}: ${reason}`, { cause });
+    step();
+  } catch {
+    // The next try meets it again.
   }
 }
-
-const EXISTS = "it exists. Give the receiver --force to replace it";
 
 export class Store {
   readonly #ring: RingReader;
-  readonly #folder: string;
-  readonly #force: boolean;
+  readonly #options: StoreOptions;
   readonly #tally: Tally;
-  readonly #syncing: Promise<void>[] = [];
-  #part: Part | undefined;
+  /** The folders that the list is in, the receiver's own first. */
+  readonly #stack: Folder[] = [];
+  /** The files that wait for their bytes, and behind them the folders that they are in. */
+  readonly #waiting = new Fifo<Draft | Folder>();
+  /** Those that wait for a sync. */
+  #batch: (Draft | Folder)[] = [];
+  #batchBytes = 0;
+  #committing: Promise<void> | undefined;
+  /** The folders whose names and times wait for the next sync. */
+  #finished: Folder[] = [];
+  #marker: files.Path | undefined;
 
-  constructor(ring: RingReader, { folder, force }: StoreOptions, tally: Tally) {
+  constructor(ring: RingReader, options: StoreOptions, tally: Tally) {
     this.#ring = ring;
-    this.#folder = folder;
-    this.#force = force;
+    this.#options = options;
     this.#tally = tally;
   }
 
-  /** Resolves once all is on the disk. If it rejects, no draft is left. */
+  /** Resolves once all is on the disk. If it rejects, the files that were whole have their names. */
   async fill(): Promise<void> {
+    const { folder, force } = this.#options;
+    this.#stack.push(files.naming("store", folder, () => new Folder(folder, { force, tally: this.#tally })));
     try {
-      await this.#fill(fs.realpathSync(this.#folder), undefined);
-      this.#part?.answer();
+      while (true) {
+        const part = await this.#ring.take();
+        this.#removeMarker();
+        if (part.kind === "finish") return part.answer(await this.#finish());
+        const result = this.#serve(part);
+        await this.#pace();
+        part.answer(result);
+      }
+    } catch (error) {
+      await this.#giveUp(error instanceof Interruption);
+      throw error;
+    }
+  }
+
+  #serve({ kind, bytes }: Part): object | undefined {
+    if (kind === "data") return void this.#write(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+    const message = format.decodeJson(bytes);
+    if (kind === "start") return this.#start(readMessage(format.START, message).total);
+    if (kind === "list") return { has: format.readList(message).map((entry) => this.#add(entry)) };
+    const { checksum } = readMessage(format.COMPARE, message);
+    const draft = this.#nextDraft();
+    const agrees = files.naming("store", draft.target, () => draft.compare(checksum));
+    if (agrees) this.#tally.keptBytes += format.CHUNK_SIZE;
+    return { agrees };
+  }
+
+  /** The sender looks for the marker among its sources. Paths and device numbers would differ from host to host. */
+  #start(total: number): object {
+    this.#tally.total = total;
+    const marker = newDraftName("");
+    this.#marker = `${this.#stack[0].path}/${marker}`;
+    // A copy may need to write only to folders further down.
+    attempt(() => closeSync(files.create(this.#marker!)));
+    return { marker };
+  }
+
+  #removeMarker(): void {
+    if (this.#marker !== undefined) attempt(() => files.remove(this.#marker!));
+    this.#marker = undefined;
+  }
+
+  /** Gives the chunks that are here of a file, or `HAS_ALL`. */
+  #add(entry: format.Entry): number {
+    if (this.#waiting.length > 2 * format.MAX_LIST) throw new FormatError("lists files without sending them");
+    const folder = this.#stack.at(-1)!;
+    if (entry.type === "end") {
+      if (this.#stack.length === 1) throw new FormatError("ended a folder that it had not begun");
+      this.#waiting.push(this.#stack.pop()!);
+      this.#passFolders();
+      return format.HAS_ALL;
+    }
+    const draft = files.naming("store", `${folder.path}/${entry.name}`, () => {
+      if (entry.type === "file") return folder.addFile(entry);
+      if (entry.type === "link") folder.addLink(entry);
+      else this.#stack.push(folder.enter(entry));
+    });
+    if (draft === undefined) this.#tally.countSettled(entry);
+    else this.#waiting.push(draft);
+    return draft?.inherited ?? format.HAS_ALL;
+  }
+
+  #nextDraft(): Draft {
+    const draft = this.#waiting.first;
+    if (draft instanceof Draft) return draft;
+    throw new FormatError("sent a file that it had not listed");
+  }
+
+  #write(pieces: Buffer): void {
+    for (const piece of format.splitPieces(pieces)) {
+      const draft = this.#nextDraft();
+      files.naming("store", draft.target, () => piece.length > 0 ? draft.write(piece) : draft.complete());
+      this.#tally.bytes += piece.length;
+      if (piece.length > 0) continue;
+      this.#batch.push(this.#waiting.shift()!);
+      this.#batchBytes += draft.length;
+      this.#passFolders();
+    }
+  }
+
+  #passFolders(): void {
+    while (this.#waiting.first instanceof Folder) this.#batch.push(this.#waiting.shift()!);
+  }
+
+  async #pace(): Promise<void> {
+    if (this.#batch.length >= 8 * BATCH_ITEMS) await this.#committing;
+    if (this.#committing !== undefined) return;
+    if (this.#batch.length < BATCH_ITEMS && this.#batchBytes < BATCH_BYTES) return;
+    this.#committing = this.#commit().then(() => void (this.#committing = undefined));
+    this.#committing.catch((error) => this.#ring.interrupt(error));
+  }
+
+  /** Syncs the batch, and then names its files and finishes its folders. */
+  async #commit(): Promise<void> {
+    const batch = this.#batch.splice(0);
+    this.#batchBytes = 0;
+    let done = 0;
+    try {
+      await sync(
+        [...batch.filter((item) => item instanceof Draft), ...this.#finished.splice(0)],
+        this.#stack[0],
+      );
+      for (const item of batch) {
+        if (item instanceof Draft) {
+          files.naming("store", item.target, () => item.publish(this.#options.force));
+          this.#tally.files++;
+        } else this.#finishFolder(item);
+        done++;
+      }
     } finally {
-      await Promise.allSettled(this.#syncing);
+      this.#abandon(batch.slice(done), false);
     }
   }
 
-  /** From 1 to `most` bytes of the stream, which are valid until the next call. */
-  async #next(most: number): Promise<Uint8Array> {
-    while (!this.#part?.bytes.length) {
-      this.#part?.answer();
-      this.#part = await this.#ring.take();
-    }
-    const { bytes } = this.#part;
-    this.#part.bytes = bytes.subarray(most);
-    return bytes.subarray(0, most);
-  }
-
-  async #take(length: number): Promise<Buffer> {
-    const bytes = Buffer.alloc(length);
-    for (let done = 0; done < length;) {
-      const part = await this.#next(length - done);
-      bytes.set(part, done);
-      done += part.length;
-    }
-    return bytes;
-  }
-
-  async #nextEntry(): Promise<Entry> {
-    const length = (await this.#take(4)).readUInt32BE();
-    return readEntry(decodeJson(await this.#take(length > MIN_SLOT_SIZE ? 0 : length)));
-  }
-
-  /** `own` has the mode and time to give the folder afterwards. */
-  async #fill(folder: string, own: Of<"folder"> | undefined): Promise<void> {
-    for (let next; (next = await this.#nextEntry()).type !== "end";) {
-      const entry = next;
-      if (entry.type === "total") {
-        this.#tally.total = entry.size;
-        continue;
-      }
-      const path = join(folder, entry.name);
-      let made = false;
-      await naming(path, async () => {
-        if (entry.type === "folder") made = this.#makeFolder(path);
-        else if (entry.type === "file") await this.#writeFile(path, entry);
-        else this.#makeLink(path, entry);
-      });
-      if (entry.type === "folder") await this.#fill(path, made || this.#force ? entry : undefined);
-      this.#tally[`${entry.type}s`]++;
-      await this.#drain(MAX_SYNCING);
-    }
-    await this.#drain(0);
-    await naming(folder, async () => {
-      await using handle = await open(folder);
-      if (own !== undefined) {
-        fs.utimesSync(folder, new Date(), timeOf(own));
-        fs.chmodSync(folder, own.mode);
-      }
-      // Some file systems cannot sync a folder.
-      await handle.sync().catch((error) => codeOf(error) === "EINVAL" || Promise.reject(error));
+  #finishFolder(folder: Folder): void {
+    files.naming("store", folder.path, () => {
+      folder.sweep();
+      folder.finish();
     });
+    this.#finished.push(folder);
   }
 
-  async #drain(most: number): Promise<void> {
-    while (this.#syncing.length > most) await this.#syncing.shift();
-  }
-
-  #assertFree(path: string): void {
-    const there = fs.lstatSync(path, { throwIfNoEntry: false });
-    if (there?.isDirectory()) throw new Error("a folder has that name, and even --force replaces no folder");
-    if (there !== undefined && !this.#force) throw new Error(EXISTS);
-  }
-
-  /** False if it was there. */
-  #makeFolder(path: string): boolean {
-    if (fs.lstatSync(path, { throwIfNoEntry: false })?.isDirectory()) return false;
-    this.#assertFree(path);
-    if (this.#force) removeFile(path);
-    fs.mkdirSync(path, 0o700);
-    return true;
-  }
-
-  #makeLink(path: string, entry: Of<"link">): void {
-    this.#assertFree(path);
-    if (this.#force) removeFile(path);
-    fs.symlinkSync(entry.target, path);
-    fs.lutimesSync(path, new Date(), timeOf(entry));
-  }
-
-  async #writeFile(path: string, entry: Of<"file">): Promise<void> {
-    this.#assertFree(path);
-    const draft = draftBeside(path);
-    await using undo = new AsyncDisposableStack();
-    const file = await open(draft, "wx", 0o600);
-    undo.defer(() => removeFile(draft));
-    undo.use(file);
-    await this.#copyInto(file, entry.size);
-    const later = undo.move();
-    const synced = naming(path, async () => {
-      await using _ = later;
-      fs.fchmodSync(file.fd, entry.mode);
-      fs.futimesSync(file.fd, new Date(), timeOf(entry));
-      await file.sync();
-      await file.close();
-      this.#name(draft, path);
-    });
-    // It is awaited in its turn.
-    synced.catch(() => {});
-    this.#syncing.push(synced);
-  }
-
-  async #copyInto(file: FileHandle, size: number): Promise<void> {
-    for (let left = size; left > 0;) {
-      const part = await this.#next(left);
-      for (let done = 0; done < part.length;) {
-        done += (await file.write(part, done, part.length - done)).bytesWritten;
-      }
-      left -= part.length;
-      this.#tally.bytes += part.length;
+  async #finish(): Promise<object> {
+    if (this.#waiting.length > 0 || this.#stack.length > 1) {
+      throw new FormatError("finished before its last file");
     }
+    await this.#committing;
+    this.#batch.push(this.#stack[0]);
+    await this.#commit();
+    await sync(this.#finished, this.#stack[0]);
+    return { stricter: this.#tally.stricter };
   }
 
-  /** A hard link fails if the name has been taken meanwhile, where a rename would replace it. */
-  #name(draft: string, path: string): void {
-    if (!this.#force) {
-      try {
-        return fs.linkSync(draft, path);
-      } catch {
-        // Either that has happened, or the file system has no hard links.
-        this.#assertFree(path);
-      }
-    }
-    fs.renameSync(draft, path);
+  async #giveUp(mayResume: boolean): Promise<void> {
+    this.#removeMarker();
+    await this.#committing?.catch(ignore);
+    await this.#commit().catch(ignore);
+    // A failure of the disk, such as a full one, is the first file's. The others have only what they inherited.
+    if (!mayResume && this.#waiting.length > 0) this.#abandon([this.#waiting.shift()!], false);
+    this.#abandon([...this.#waiting.clear(), ...this.#stack.toReversed()], true);
   }
-}
 
-function removeFile(path: string): void {
-  if (fs.lstatSync(path, { throwIfNoEntry: false }) !== undefined) fs.unlinkSync(path);
+  #abandon(items: (Draft | Folder)[], mayKeep: boolean): void {
+    for (const item of items) attempt(() => item instanceof Draft ? item.abandon(mayKeep) : item.finish());
+  }
 }
