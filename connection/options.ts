@@ -1,7 +1,6 @@
 import { checkInstance, describe } from "../util/check.ts";
 import {
   boolean,
-  type Checked,
   instance,
   integer,
   optional,
@@ -69,7 +68,13 @@ export const CONNECTION = {
 } satisfies ShapeOf<ConnectionOptions>;
 
 /** @internal The options, checked and with their defaults. */
-export type Settings = Checked<typeof CONNECTION>;
+export interface Settings
+  extends Required<Omit<ConnectionOptions, "receives" | "keepAlive" | "pd" | "serviceLevel">> {
+  receives: ReceivePool | { count: number; size: number };
+  keepAlive: number;
+  pd: ProtectionDomain | undefined;
+  serviceLevel: number | undefined;
+}
 
 /** @internal The settings that these options give, and otherwise the defaults. */
 export function resolveOptions(options: ConnectionOptions): Settings {

@@ -21,9 +21,7 @@ function mapFile(): ForeignMemory {
   // Older kernels cannot pin a shared mapping that is read-only.
   const MAP_PRIVATE = 2;
   const types = ["usize", "usize", "i32", "i32", "i32", "i64"] as const;
-  const { dlopen } = "Deno" in globalThis
-    ? Reflect.get(globalThis, "Deno")
-    : process.getBuiltinModule("bun:ffi");
+  const { dlopen } = Reflect.get(globalThis, "Deno" as string) ?? process.getBuiltinModule("bun:ffi");
   const libc = dlopen("libc.so.6", {
     mmap: { parameters: types, result: "i64", args: types, returns: "i64" },
   });

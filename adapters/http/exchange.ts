@@ -88,7 +88,9 @@ export class Exchange {
     const url = urlOf(message, localAddr);
     const { signal } = this.#controller;
     const hasBody = method !== "GET" && method !== "HEAD" && (message.received > 0 || !message.complete);
-    const init = hasBody ? { method, signal, body: message.body(), duplex: "half" } : { method, signal };
+    const init = hasBody
+      ? { method, signal, body: message.body(), duplex: "half" as const }
+      : { method, signal };
     if (!hasBody && !message.complete) message.drop();
     this.request = new Request(url, init);
     message.copyFieldsTo(this.request.headers);
