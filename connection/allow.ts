@@ -5,10 +5,11 @@ import { RdmaError, toFailure } from "../util/error.ts";
 import { ignore } from "../util/waiter.ts";
 import { warnOnce } from "../util/warning.ts";
 
-/** The private data of the rejection, by which a client tells it from a port that nobody has. */
-const DENIAL = new TextEncoder().encode("rdmakit: not allowed");
+/** @internal What goes with the rejection, by which a client tells it from a port that nobody has. */
+export const DENIAL: Uint8Array = new TextEncoder().encode("rdmakit: not allowed");
 
-function isAllowed(remoteAddr: Address, allow: (remoteAddr: Address) => unknown): boolean {
+/** @internal A throw or a promise is a refusal. */
+export function isAllowed<A extends Address>(remoteAddr: A, allow: (remoteAddr: A) => unknown): boolean {
   try {
     const answer = allow(remoteAddr);
     if (!(answer instanceof Promise)) return Boolean(answer);
@@ -38,8 +39,13 @@ export function explainDenial(error: unknown, target: string): unknown {
   if (!(error instanceof RdmaError) || DENIAL.some((byte, i) => error.privateData?.[i] !== byte)) {
     return error;
   }
+  return denial(target, error.operation);
+}
+
+/** @internal */
+export function denial(target: string, operation: string): RdmaError {
   return new RdmaError(
     `Cannot connect to ${target}: the listener's allow does not admit this host's address`,
-    { code: "EACCES", operation: error.operation },
+    { code: "EACCES", operation },
   );
 }

@@ -1,10 +1,10 @@
-import type { IpAddress } from "../cm/address.ts";
+import type { Address, IpAddress } from "../cm/address.ts";
 import type { WaitOptions } from "../util/abort.ts";
 import { connectionError, RdmaError } from "../util/error.ts";
 import { Inbox } from "../util/inbox.ts";
 import { pick, readOptions } from "../util/options.ts";
 import { warnOnce } from "../util/warning.ts";
-import { listen, type Listener, type ListenOptions } from "./listener.ts";
+import { listen, type ListenOptions } from "./listener.ts";
 import type { ConnectionRequest } from "./request.ts";
 import { BINDING, type Binding } from "./target.ts";
 
@@ -19,6 +19,46 @@ export interface Acceptor<T> {
   accept(request: ConnectionRequest, signal: AbortSignal): Promise<T | undefined>;
   /** Ends a socket that nobody will ever accept. */
   drop(socket: T): void;
+  /** @internal Opens the ports, if there is more to that than RDMA's. */
+  open?(openRdma: () => Arrivals<T>): Arrivals<T>[];
+}
+
+/** @internal A peer that waits for its handshake. Closing turns it away, unless it has been accepted. */
+export interface Arrival<T> {
+  readonly remoteAddr: Address | undefined;
+  accept(signal: AbortSignal): Promise<T | undefined>;
+  close(): void;
+}
+
+/** @internal A port of one transport. */
+export interface Arrivals<T> {
+  readonly addr: Address;
+  readonly isOpen: boolean;
+  readonly fd?: number;
+  next(): Promise<Arrival<T> | null>;
+  setRef(referenced: boolean): void;
+  close(): void;
+}
+
+function openRdma<T>(options: ListenOptions, acceptor: Acceptor<T>): Arrivals<T> {
+  const listener = listen(options);
+  return {
+    addr: listener.addr,
+    fd: listener.port.fd,
+    get isOpen(): boolean {
+      return listener.isOpen;
+    },
+    async next(): Promise<Arrival<T> | null> {
+      const request = await listener.next();
+      return request && {
+        remoteAddr: request.remoteAddr,
+        accept: (signal) => acceptor.accept(request, signal),
+        close: () => request.close(),
+      };
+    },
+    setRef: (referenced) => listener.isOpen && listener.port.setRef(referenced),
+    close: () => listener.close(),
+  };
 }
 
 /**
@@ -28,14 +68,14 @@ export interface Acceptor<T> {
 export class SocketListener<T> implements Disposable, AsyncIterable<T> {
   /** The address that it listens on. */
   readonly addr: IpAddress;
-  readonly #listener: Listener;
+  readonly #ports: Arrivals<T>[];
   readonly #acceptor: Acceptor<T>;
   readonly #backlog: number;
   readonly #onError: Binding["onError"];
   readonly #ready = new Inbox<T>(() => this.#review());
   readonly #handshakes = new Set<AbortController>();
-  /** Ends the wait for a handshake to finish. */
-  #onRoom: (() => void) | undefined;
+  /** End the waits for a handshake to finish. */
+  readonly #onRoom: (() => void)[] = [];
   #referenced = true;
   #stopped = false;
   #closed = false;
@@ -47,14 +87,18 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
     this.#onError = onError;
     this.#acceptor = acceptor;
     const { onError: _, ...binding } = pick(BINDING, options);
-    this.#listener = listen({ ...defaults, ...binding, backlog: MAX_REQUESTS } as ListenOptions);
-    this.addr = this.#listener.addr as IpAddress;
-    this.#run().then(() => this.#stop(), (error) => this.#stop(error));
+    const open = (): Arrivals<T> =>
+      openRdma({ ...defaults, ...binding, backlog: MAX_REQUESTS } as ListenOptions, acceptor);
+    this.#ports = acceptor.open?.(open) ?? [open()];
+    this.addr = this.#ports[0].addr as IpAddress;
+    // One transport goes on when the other has failed.
+    Promise.allSettled(this.#ports.map((port) => this.#run(port)))
+      .then((ends) => this.#stop(ends.find((end) => end.status === "rejected")?.reason));
   }
 
   /** Whether it still listens: it has not been closed, and its card is not gone. */
   get isOpen(): boolean {
-    return this.#listener.isOpen;
+    return this.#ports.some((port) => port.isOpen);
   }
 
   /** The sockets that are connected and not accepted yet. */
@@ -65,7 +109,7 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
   /** The descriptor of the connection manager's events, which a thread's listeners share. Poll it, but never read it. */
   get connectionManagerFd(): number {
     if (!this.isOpen) throw new TypeError("This listener is closed");
-    return this.#listener.port.fd;
+    return this.#ports[0].fd ?? -1;
   }
 
   /** The next socket. It rejects with `ECANCELED` if the listener closes meanwhile. An abort loses none. */
@@ -104,15 +148,15 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
     this.close();
   }
 
-  async #run(): Promise<void> {
+  async #run(port: Arrivals<T>): Promise<void> {
     while (!this.#stopped) {
-      const next = this.#listener.next();
+      const next = port.next();
       this.#review();
       const request = await next;
       if (request === null) return;
       // A handshake that is under way may fail, or its socket be accepted at once, so a burst waits and is not refused.
       while (this.#isFull && this.#handshakes.size > 0) {
-        await new Promise<void>((resolve) => this.#onRoom = resolve);
+        await new Promise<void>((resolve) => this.#onRoom.push(resolve));
       }
       this.#admit(request);
     }
@@ -124,10 +168,11 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
 
   /** Our own wait for requests never ends, so only the user's may keep the process alive. */
   #review(): void {
-    if (!this.#stopped) this.#listener.port.setRef(this.#referenced && this.#ready.waiting);
+    if (this.#stopped) return;
+    for (const port of this.#ports) port.setRef(this.#referenced && this.#ready.waiting);
   }
 
-  async #admit(request: ConnectionRequest): Promise<void> {
+  async #admit(request: Arrival<T>): Promise<void> {
     if (this.#stopped) return request.close();
     const controller = new AbortController();
     try {
@@ -137,7 +182,7 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
         throw connectionError("ENOBUFS", message);
       }
       this.#handshakes.add(controller);
-      const socket = await this.#acceptor.accept(request, controller.signal);
+      const socket = await request.accept(controller.signal);
       if (socket !== undefined && this.#stopped) this.#acceptor.drop(socket);
       else if (socket !== undefined) this.#ready.push(socket);
     } catch (error) {
@@ -146,8 +191,7 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
       this.#handshakes.delete(controller);
       request.close();
       // Not at once, so that a loop over `accept` takes all that is ready first.
-      if (this.#onRoom !== undefined) setImmediate(this.#onRoom);
-      this.#onRoom = undefined;
+      for (const resume of this.#onRoom.splice(0)) setImmediate(resume);
     }
   }
 
@@ -168,6 +212,6 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
     for (const handshake of this.#handshakes) handshake.abort();
     for (const socket of this.#ready.clear()) this.#acceptor.drop(socket);
     this.#ready.end(error);
-    this.#listener.close();
+    for (const port of this.#ports) port.close();
   }
 }

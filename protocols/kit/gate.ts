@@ -23,10 +23,11 @@ export class Gate {
   readonly #grace: number;
   #free: number;
 
-  /** `timeout` is the milliseconds that a client gets in all. */
-  constructor(timeout: number) {
+  /** `timeout` is the milliseconds that a client gets in all. Clients on TCP lock no memory. */
+  constructor(timeout: number, locksMemory = true) {
     this.#timeout = timeout;
-    const bytes = allowance({ least: 8 * PLACE_SIZE, most: BACKLOG / 2 * PLACE_SIZE, parts: 4 });
+    const most = BACKLOG / 2 * PLACE_SIZE;
+    const bytes = locksMemory ? allowance({ least: 8 * PLACE_SIZE, most, parts: 4 }) : most;
     this.#free = Math.floor(bytes / PLACE_SIZE);
     this.#grace = Math.min(timeout, LONGEST_WAIT_MS) / 2 * this.#free / BACKLOG;
   }

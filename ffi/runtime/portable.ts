@@ -1,0 +1,36 @@
+// What the TCP transport asks of a runtime. None of it calls FFI, so it works on any system.
+
+interface PortOptions {
+  hostname: string;
+  port: number;
+  reusePort: boolean;
+}
+
+const { Deno, Bun } = globalThis as unknown as {
+  Deno?: {
+    permissions: { querySync(permission: { name: "env"; variable: string }): { state: string } };
+    env: { get(name: string): string | undefined };
+    listen(options: PortOptions): { addr: { port: number }; close(): void };
+  };
+  Bun: { listen(options: PortOptions & { socket: object }): { port: number; stop(): void } };
+};
+
+/** An environment variable. One that Deno may not read counts as unset, since RDMA needs only `--allow-ffi`. */
+export function readVariable(variable: string): string | undefined {
+  if (Deno === undefined) return process.env[variable];
+  const { state } = Deno.permissions.querySync({ name: "env", variable });
+  return state === "granted" ? Deno.env.get(variable) : undefined;
+}
+
+/** Binds a TCP port and frees it, to learn now what `node:net` tells only later: its number, or why it cannot be had. */
+export function probePort(options: PortOptions): number {
+  if (Deno === undefined) {
+    const probe = Bun.listen({ ...options, socket: { data(): void {} } });
+    const { port } = probe;
+    probe.stop();
+    return port;
+  }
+  const probe = Deno.listen(options);
+  probe.close();
+  return probe.addr.port;
+}
