@@ -14,10 +14,16 @@ const FAILING = ["ibv_alloc_pd", "ibv_reg_mr", "ibv_create_comp_channel", "ibv_c
   "ibv_modify_qp", "ibv_query_qp", "ibv_query_port", "ibv_create_srq", "ibv_post_send", "ibv_post_recv",
   "ibv_post_srq_recv", "ibv_poll_cq", "ibv_req_notify_cq", "ibv_get_cq_event", "ibv_create_ah", "ibv_alloc_mw"] as const;
 
+/** A run is worth little unless these also went through. Most calls fail, so it takes further seeds until they have. */
+// deno-fmt-ignore
+const WANTED = ["createFlow", "attachMulticast", "transfer", "prefetch", "resize", "modify", "patch", "close",
+  ...["send", "receive", "write", "read", "fetchAdd", "compareSwap", "bindWindow"].map((name) => `completed ${name}`)];
+
 test("calls in any order, with any arguments, on cards that fail, never crash or leak", async () => {
   const before = strict.live();
   const tally: Tally = {};
-  for (let seed = first; seed <= last; seed++) {
+  const missing = () => WANTED.filter((name) => !tally[name]);
+  for (let seed = first; seed <= last || (seed <= last + 100 && missing().length > 0); seed++) {
     const devices = ["mlx5_0", PROFILES[seed % PROFILES.length]] as const;
     // The card works only when it is told to, so that a seed gives the same order of events.
     strict.pause();
@@ -31,19 +37,5 @@ test("calls in any order, with any arguments, on cards that fail, never crash or
     await fuzz({ seed, steps: 1500, devices: [...devices], disturb }, tally).finally(strict.reset);
     assert.deepEqual(strict.live(), before, `seed ${seed}`);
   }
-  // The run is worth little unless the calls also went through.
-  const completed = ["send", "receive", "write", "read", "fetchAdd", "compareSwap", "bindWindow"];
-  const calls = [
-    "createFlow",
-    "attachMulticast",
-    "transfer",
-    "prefetch",
-    "resize",
-    "modify",
-    "patch",
-    "close",
-  ];
-  for (const name of [...completed.map((opcode) => `completed ${opcode}`), ...calls]) {
-    assert.ok(tally[name] > 0, name);
-  }
+  assert.deepEqual(missing(), []);
 });

@@ -207,14 +207,21 @@ test("no listener, a rejection and a port in use each say so", async () => {
   await assert.rejects(connect(to(listener)), rdmaError("ECONNREFUSED", /nobody listens/));
 });
 
-test("a loopback address and an unknown name each say so", onlyInLab, async () => {
-  for (const hostname of ["127.0.0.1", "::1"]) {
-    await assert.rejects(connect({ hostname, port: 7471 }), rdmaError("ENODEV", /loopback/));
-    assert.throws(() => listen({ hostname, port: 0 }), rdmaError("ENODEV", /loopback/));
-  }
-  // No name server is asked about a name with an empty label.
-  await assert.rejects(connect({ hostname: "no..where", port: 7471 }), rdmaError("ENOTFOUND", /no\.\.where/));
-});
+test(
+  "loopback is this host to dial, cannot be listened on, and an unknown name says so",
+  onlyInLab,
+  async () => {
+    for (const hostname of ["127.0.0.1", "::1"]) {
+      await assert.rejects(connect({ hostname, port: 7471 }), rdmaError("ECONNREFUSED", /nobody listens/));
+      assert.throws(() => listen({ hostname, port: 0 }), rdmaError("ENODEV", /loopback/));
+    }
+    // No name server is asked about a name with an empty label.
+    await assert.rejects(
+      connect({ hostname: "no..where", port: 7471 }),
+      rdmaError("ENOTFOUND", /no\.\.where/),
+    );
+  },
+);
 
 test("a connect that times out or is aborted leaves a request that cannot be accepted", async () => {
   using listener = listen({ port: 0 });
