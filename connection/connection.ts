@@ -17,7 +17,9 @@ import type { Sender } from "./queue/sender.ts";
 import { probeWhenIdle, startWatchdogs } from "./queue/watchdogs.ts";
 import type { MessageOptions, Payload, RequestOptions, TransferOptions } from "./queue/work-request.ts";
 
-const SEND = c.IBV_WR_SEND, WRITE = c.IBV_WR_RDMA_WRITE, READ = c.IBV_WR_RDMA_READ;
+const SEND = c.IBV_WR_SEND;
+const WRITE = c.IBV_WR_RDMA_WRITE;
+const READ = c.IBV_WR_RDMA_READ;
 
 /** @internal What the connection manager knows of a connection. */
 export interface Origin {

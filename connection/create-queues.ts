@@ -39,7 +39,8 @@ export function createQueues(
   { pd, owned }: Domain,
   { settings, datagrams }: { settings: Settings; datagrams?: { make: MessageMaker; queueKey: number } },
 ): QueueDriver {
-  const { receives, sendDepth } = settings, { device } = pd;
+  const { receives, sendDepth } = settings;
+  const { device } = pd;
   const { attributes } = id.initialAttributes("init");
   const receiveDepth = receives.count || 128;
   device.checkLimit("sendDepth", sendDepth, 1, device.limits.queueDepth);

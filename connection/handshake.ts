@@ -110,7 +110,8 @@ export class Handshake implements QueueListener {
   }
 
   #parameters(peer: CmPeerParameters | undefined): CmAcceptParameters {
-    const { qp } = this.#driver, { limits } = qp.pd.device;
+    const { qp } = this.#driver;
+    const { limits } = qp.pd.device;
     // Confirmations are reads, whether or not the user wants any.
     const readDepth = Math.max(this.#settings.readDepth, qp.pd.device.quirks.completesEarly ? 1 : 0);
     const initiatorDepth = Math.min(readDepth, limits.readDepth, peer?.initiatorDepth ?? Infinity);

@@ -22,7 +22,8 @@ export function addressRemoved({ hostname }: Address): string {
 
 function findChange(qp: QueuePair, { localAddr, remoteAddr, gidIndex }: Ends): string | undefined {
   if (localAddr === undefined || localAddr.family === "ib") return undefined;
-  const gids = qp.pd.device.gids(qp.port), roce = gids.some(({ type }) => type !== "infiniband");
+  const gids = qp.pd.device.gids(qp.port);
+  const roce = gids.some(({ type }) => type !== "infiniband");
   // An address that comes back gets another slot, and the old one stays empty while it is in use.
   const slot = roce ? gidIndex === undefined ? qp.query().path.gidIndex : gidIndex() : undefined;
   const own = addressesOf(slot === undefined ? gids : gids.filter(({ index }) => index === slot));
@@ -36,7 +37,8 @@ function findChange(qp: QueuePair, { localAddr, remoteAddr, gidIndex }: Ends): s
 function explain(error: RdmaError, qp: QueuePair, ends: Ends): RdmaError {
   if (error.code !== "RETRY_EXC_ERR" && error.code !== "LOC_QP_OP_ERR") return error;
   try {
-    const change = findChange(qp, ends), { code, operation } = error;
+    const change = findChange(qp, ends);
+    const { code, operation } = error;
     return change === undefined
       ? error
       : new RdmaError(`Cannot send: ${change}`, { code, operation, cause: error });

@@ -66,7 +66,8 @@ function listenOn(channel: CmChannel, address: Address, { tos, device, backlog =
 
 /** @internal Listening ids, at least one. An address that cannot be had, as where IPv6 is off, is left out. */
 export function listenOnAll(channel: CmChannel, options: ListenOptions, tries = FREE_PORT_TRIES): CmId[] {
-  const ids: CmId[] = [], failures: unknown[] = [];
+  const ids: CmId[] = [];
+  const failures: unknown[] = [];
   for (const address of addressesFor(options)) {
     try {
       ids.push(listenOn(channel, { ...address, port: ids[0]?.localAddr?.port ?? address.port }, options));
@@ -94,7 +95,8 @@ export function observeAll(ids: CmId[], listener: PortListener): void {
 
 /** @internal A port that one listener has to itself. */
 export function openPort(options: ListenOptions, listener: PortListener): Port {
-  const channel = sharedChannel(), ids = listenOnAll(channel, options);
+  const channel = sharedChannel();
+  const ids = listenOnAll(channel, options);
   observeAll(ids, listener);
   return {
     addr: ids[0].localAddr as Address,

@@ -93,7 +93,8 @@ export class ConnectionRequest implements Disposable {
   /** Accepts it, and resolves once the peer has confirmed. If this rejects, the request is closed. */
   async accept(options: AcceptOptions = {}): Promise<Connection> {
     this.#assertOpen();
-    const { id } = this.#event, { localAddr, remoteAddr, privateData } = this;
+    const { id } = this.#event;
+    const { localAddr, remoteAddr, privateData } = this;
     let driver: QueueDriver | undefined;
     try {
       const given = Object.entries(options).filter(([, value]) => value !== undefined);

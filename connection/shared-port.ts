@@ -112,7 +112,8 @@ class GroupView extends CmChannel {
 
   /** Ends this thread's part, and with no listener left frees the port. */
   leave(all: Group[]): void {
-    const group = this.groupIn(all), last = group.members.length === 0 && !group.unsafe;
+    const group = this.groupIn(all);
+    const last = group.members.length === 0 && !group.unsafe;
     views.delete(this.handle);
     clearTimeout(this.#recheck);
     if (last) all.splice(all.indexOf(group), 1);
@@ -139,7 +140,8 @@ class GroupView extends CmChannel {
 
 function createGroup(key: string, options: ListenOptions): Group {
   using channel = createCmChannel();
-  const ids = listenOnAll(channel, options), addr = ids[0].localAddr as Address;
+  const ids = listenOnAll(channel, options);
+  const addr = ids[0].localAddr as Address;
   return { key, addr, ids: ids.map((id) => id.disown()), channel: channel.disown(), members: [] };
 }
 
@@ -171,8 +173,8 @@ export class SharedPort implements Port {
   constructor(options: ListenOptions, listener: PortListener) {
     const { port, family, device, backlog = 1024, hostname = family === "ipv4" ? "0.0.0.0" : "::" } = options;
     const { hostname: host, scopeId } = listeningAddress(hostname, port, family);
-    const key = JSON.stringify([host, scopeId, host === "::" ? family : undefined, device]),
-      thread = threadId();
+    const key = JSON.stringify([host, scopeId, host === "::" ? family : undefined, device]);
+    const thread = threadId();
     freeAbandonedPorts();
     using undo = new DisposableStack();
     this.#shared = undo.use(holdShared());

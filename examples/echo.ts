@@ -20,7 +20,8 @@ if (hostname === "--listen") {
   console.log(`Listening on port ${listener.addr.port}`);
   for await (const request of listener) serve(request).catch(console.error);
 } else {
-  const encoder = new TextEncoder(), decoder = new TextDecoder();
+  const encoder = new TextEncoder();
+  const decoder = new TextDecoder();
   await using connection = await connect({ hostname, port });
 
   await connection.send(encoder.encode("hello"));

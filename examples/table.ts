@@ -18,7 +18,9 @@ const [hostname, clientsText = "200", deviceName] = process.argv.slice(2);
 if (hostname === undefined) {
   throw new Error('Give the address of an RDMA interface. "rdmakit devices" lists them');
 }
-const CLIENTS = Number(clientsText), LOOKUPS = 5, ROWS = 1024;
+const CLIENTS = Number(clientsText);
+const LOOKUPS = 5;
+const ROWS = 1024;
 
 // The table is 64-bit words: the counter, and then the square of each row's number.
 using device = openDevice(deviceName);
@@ -53,7 +55,8 @@ function join(): Promise<Connection> {
 }
 
 async function work(connection: Connection, client: number): Promise<void> {
-  const remote = RemoteRegion.fromBytes(connection.privateData), value = new BigUint64Array(1);
+  const remote = RemoteRegion.fromBytes(connection.privateData);
+  const value = new BigUint64Array(1);
   for (let i = 0; i < LOOKUPS; i++) {
     const row = (client * LOOKUPS + i) % ROWS;
     await connection.read(value, remote.slice(8 * (1 + row)));

@@ -1,4 +1,5 @@
-const LEAST_SIZE = 8, MOST_KEPT = 4096;
+const LEAST_SIZE = 8;
+const MOST_KEPT = 4096;
 
 /** @internal A queue whose every step takes constant time on average. An array's `shift` and `splice` do not. */
 export class Fifo<T> {
@@ -33,7 +34,9 @@ export class Fifo<T> {
 
   shift(): T | undefined {
     if (this.length === 0) return undefined;
-    const ring = this.ring, head = this.head, item = ring[head];
+    const ring = this.ring;
+    const head = this.head;
+    const item = ring[head];
     ring[head] = undefined;
     this.head = (head + 1) & (ring.length - 1);
     this.length--;
@@ -54,7 +57,8 @@ export class Fifo<T> {
   }
 
   private tidy(): void {
-    const ring = this.ring, removed = this.removed;
+    const ring = this.ring;
+    const removed = this.removed;
     for (; removed?.delete(ring[this.head] as T); this.used--) {
       ring[this.head] = undefined;
       this.head = (this.head + 1) & (ring.length - 1);
@@ -63,7 +67,8 @@ export class Fifo<T> {
   }
 
   private resize(least: number): void {
-    const old = this.ring, ring = new Array(Math.max(LEAST_SIZE, 2 ** Math.ceil(Math.log2(least))));
+    const old = this.ring;
+    const ring = new Array(Math.max(LEAST_SIZE, 2 ** Math.ceil(Math.log2(least))));
     for (let from = 0, to = 0; from < this.used; from++) {
       const item = old[(this.head + from) & (old.length - 1)] as T;
       if (!this.removed?.has(item)) ring[to++] = item;

@@ -56,7 +56,8 @@ export class Inbox<T> {
 
   take(signal?: AbortSignal): Promise<T | null> {
     if (signal !== undefined) return this.takeUnless(signal);
-    const taker = { resolve: ignore, reject: ignore }, promise = promiseFor<T | null>(taker);
+    const taker = { resolve: ignore, reject: ignore };
+    const promise = promiseFor<T | null>(taker);
     this.add(taker);
     return promise;
   }

@@ -37,7 +37,9 @@ export class OwnGid {
 
   /** Catches up with the table, and says whether the address has left any slot. */
   update(): boolean {
-    const { asyncEvents } = this.#device, now = performance.now(), before = this.#slots;
+    const { asyncEvents } = this.#device;
+    const now = performance.now();
+    const before = this.#slots;
     if (now >= this.#nextCheck) {
       this.#nextCheck = now + CHECK_MS;
       asyncEvents.check();
@@ -57,7 +59,8 @@ export class OwnGid {
   }
 
   #find(): number[] {
-    const { hostname, scopeId } = this.address, link = interfaceName(scopeId ?? 0);
+    const { hostname, scopeId } = this.address;
+    const link = interfaceName(scopeId ?? 0);
     const own = this.#device.gids(this.#port)
       .filter((each) => unmapIpv4(each.gid) === hostname && each.interface === (link ?? each.interface));
     return rankGids(own, "ipv4").map(({ index }) => index);

@@ -82,7 +82,8 @@ export class DatagramRoutes {
 
   /** The same, with a recent answer if there is one. */
   recall(address: DatagramAddress): Promise<DatagramPeer> {
-    const key = `${address.port} ${address.hostname}`, now = performance.now();
+    const key = `${address.port} ${address.hostname}`;
+    const now = performance.now();
     const known = this.#lookups.get(key);
     if (known !== undefined && known.expires > now) return known.peer;
     if (this.#lookups.size >= MAX_REMEMBERED) this.#lookups.clear();

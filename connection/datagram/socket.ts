@@ -67,7 +67,8 @@ export class Datagram extends Message {
 function chooseAddress({ hostname, port = 0, pd, device: name }: DatagramOptions): Address {
   const named = listeningAddress(hostname ?? "::", port);
   if (!isWildcard(named)) return named;
-  const borrowed = name === undefined ? pd?.device : undefined, device = borrowed ?? openDevice(name);
+  const borrowed = name === undefined ? pd?.device : undefined;
+  const device = borrowed ?? openDevice(name);
   try {
     const [best] = deviceAddresses(device);
     if (best === undefined) throw noAddressError(device.name, undefined);

@@ -41,7 +41,8 @@ export class BounceBuffer {
     if (copied.some(({ view, length }) => view?.length !== length)) throw bufferGone();
     const bytes = this.reserve(request, copied.reduce((sum, { length }) => sum + length, 0));
     if (bytes === undefined) return undefined;
-    const sges: Sge[] = [], region = request.region as MemoryRegion;
+    const sges: Sge[] = [];
+    const region = request.region as MemoryRegion;
     let { offset } = request;
     for (const span of spans) {
       if (span.region === undefined) {
@@ -76,10 +77,12 @@ export class BounceBuffer {
 
   /** Has the request borrow a range, and returns the bytes that its `offset` counts in. */
   private reserve(request: WorkRequest, length: number): Uint8Array | undefined {
-    const { size } = this, rounded = (length + ALIGNMENT - 1) & -ALIGNMENT;
+    const { size } = this;
+    const rounded = (length + ALIGNMENT - 1) & -ALIGNMENT;
     if (length > size) return this.used === 0 ? this.reserveOversized(request, length) : undefined;
     if (this.used === 0) this.head = 0;
-    const wraps = this.head + rounded > size, reserved = wraps ? size - this.head + rounded : rounded;
+    const wraps = this.head + rounded > size;
+    const reserved = wraps ? size - this.head + rounded : rounded;
     if (this.used + reserved > size) return undefined;
     request.borrow(this.region ?? this.allocate(), wraps ? 0 : this.head);
     this.head = request.offset + rounded;

@@ -144,7 +144,8 @@ export class QueueDriver {
 
   /** Resolves when it has ended. */
   ended(): Promise<CloseInfo> {
-    const { closeInfo } = this, over = closeInfo !== undefined && this.finishEnding === undefined;
+    const { closeInfo } = this;
+    const over = closeInfo !== undefined && this.finishEnding === undefined;
     return new Promise((resolve) => over ? resolve(closeInfo) : this.listeners.add({ onEnd: resolve }));
   }
 
@@ -285,14 +286,15 @@ export class QueueDriver {
     cutShort = (): RdmaError => this.sends.confirms && !this.sends.idle ? unconfirmed() : peerGone(),
   ): void {
     if (this.closeInfo !== undefined) return;
-    const info: CloseInfo = this.closeInfo = {}, closing = this.state === "closed";
+    const info: CloseInfo = this.closeInfo = {};
+    const closing = this.state === "closed";
     if (!closing) this.state = "ended";
     this.finishEnding = ignore;
     const unseen = failure === undefined && !closing ? this.findFailure() : undefined;
     this.review();
     this.tryCard(() => this.qp.modify({ state: "error" }));
-    const found = unseen ?? (failure && (this.failure?.error ?? failure)),
-      error = found && this.explain(found);
+    const found = unseen ?? (failure && (this.failure?.error ?? failure));
+    const error = found && this.explain(found);
     if (error !== undefined) info.error = error;
     // An error takes microseconds to make, and most connections end with nobody to give it to.
     const others = error !== undefined ? consequenceOf(error) : this.sends.idle ? undefined : cutShort();
@@ -418,8 +420,8 @@ export class QueueDriver {
 
   /** Some cards purge a destroyed queue pair's completions, and a pool would lose the buffers that they name. */
   private afterLastReceive(finish: () => void): void {
-    const { asyncEvents, quirks } = this.qp.pd.device,
-      flushed = quirks.noLastReceiveEvent || this.lastReceiveSeen;
+    const { asyncEvents, quirks } = this.qp.pd.device;
+    const flushed = quirks.noLastReceiveEvent || this.lastReceiveSeen;
     if (this.qp.srq === undefined || !this.guard.isOpen || asyncEvents.failure !== undefined) return finish();
     const timer = setTimeout(
       () => this.finishEnding?.(),

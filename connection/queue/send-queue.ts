@@ -19,11 +19,13 @@ import { WorkRequest, type WorkRequestOptions } from "./work-request.ts";
 export const FIRST_SEND_ID = 2 ** 28;
 
 // V8 folds a constant of this module into the code, but not an import or an export.
-const SEND_BIT = FIRST_SEND_ID,
-  SEQUENCE_MASK = FIRST_SEND_ID - 1,
-  STRIDE = ENTRY_WORDS,
-  FLAGS = REQUEST.flags;
-const SIGNALLED = c.IBV_SEND_SIGNALED, INLINE = c.IBV_SEND_INLINE, FENCE = c.IBV_SEND_FENCE;
+const SEND_BIT = FIRST_SEND_ID;
+const SEQUENCE_MASK = FIRST_SEND_ID - 1;
+const STRIDE = ENTRY_WORDS;
+const FLAGS = REQUEST.flags;
+const SIGNALLED = c.IBV_SEND_SIGNALED;
+const INLINE = c.IBV_SEND_INLINE;
+const FENCE = c.IBV_SEND_FENCE;
 const FIRST_READING_OPCODE = c.IBV_WR_RDMA_READ;
 /** The bit that tells the opcodes with immediate data from a plain send or write. */
 const WITH_IMMEDIATE = c.IBV_WR_SEND_WITH_IMM - c.IBV_WR_SEND;
@@ -163,7 +165,8 @@ export class SendQueue {
   listen(): void {
     this.pollsToListen = POLLS_BEFORE_LISTENING;
     while (this.unheard.length > 0) {
-      const request = this.unheard.shift() as WorkRequest, { options } = request;
+      const request = this.unheard.shift() as WorkRequest;
+      const { options } = request;
       if (options !== undefined) {
         options.unlisten = onAbort(options.signal, (reason) => this.abort(request, reason));
       }
@@ -172,7 +175,9 @@ export class SendQueue {
 
   /** Puts any request in the next list. False if the bounce buffer has no room for it yet. */
   admit(request: WorkRequest): boolean {
-    const list = this.list, at = this.count * STRIDE, options = request.extend();
+    const list = this.list;
+    const at = this.count * STRIDE;
+    const options = request.extend();
     const { view, operands, spans, target } = options;
     if ((view ?? operands) !== undefined && !this.bounce.place(request, options)) return false;
     const sges = spans && this.bounce.placeSpans(request, spans);
@@ -233,7 +238,9 @@ export class SendQueue {
   }
 
   private encode(request: WorkRequest): void {
-    const list = this.list, at = this.count++ * STRIDE, { opcode, region, length, remote } = request;
+    const list = this.list;
+    const at = this.count++ * STRIDE;
+    const { opcode, region, length, remote } = request;
     const inline = length <= this.inlineSize && opcode < FIRST_READING_OPCODE && region?.inlinable === true;
     let flags = inline ? INLINE : 0;
     if ((this.bytesToSignal -= Math.max(length, this.leastWeight)) <= 0) {
@@ -248,7 +255,8 @@ export class SendQueue {
   }
 
   private post(): void {
-    const list = this.list, count = this.count;
+    const list = this.list;
+    const count = this.count;
     list.words[(count - 1) * STRIDE + FLAGS] |= SIGNALLED;
     if (this.confirms) this.signalReadsOnly(count);
     this.count = 0;
@@ -269,7 +277,8 @@ export class SendQueue {
 
   /** Takes the oldest pending request one step further. False if it has to wait. */
   private advance(): boolean {
-    const request = this.pending.first as WorkRequest, { options } = request;
+    const request = this.pending.first as WorkRequest;
+    const { options } = request;
     if (request.opcode >= this.firstHeldOpcode && this.endsInWrite) return false;
     if (options === undefined) {
       this.encode(this.pending.shift() as WorkRequest);

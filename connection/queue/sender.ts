@@ -22,11 +22,13 @@ import {
 } from "./work-request.ts";
 
 // V8 folds a constant of this module into the code, but not an import.
-const SEND = c.IBV_WR_SEND,
-  WRITE = c.IBV_WR_RDMA_WRITE,
-  READ = c.IBV_WR_RDMA_READ,
-  LOCAL_WRITE = c.IBV_ACCESS_LOCAL_WRITE;
-const Remote = RemoteRegion, Request = WorkRequest, makePromise = promiseFor;
+const SEND = c.IBV_WR_SEND;
+const WRITE = c.IBV_WR_RDMA_WRITE;
+const READ = c.IBV_WR_RDMA_READ;
+const LOCAL_WRITE = c.IBV_ACCESS_LOCAL_WRITE;
+const Remote = RemoteRegion;
+const Request = WorkRequest;
+const makePromise = promiseFor;
 
 /** A difference of addresses is a double, and storing one makes V8 box that field for every later request. */
 function narrow(value: number): number {
@@ -197,7 +199,8 @@ export class Sender {
 
   /** Has a request borrow any bytes: as one work request where that will do, and otherwise in pieces. */
   private plan(request: WorkRequest, spans: Span[], options: MessageOptions | undefined): void {
-    const { sends } = this.driver, divisible = request.opcode === WRITE || request.opcode === READ;
+    const { sends } = this.driver;
+    const divisible = request.opcode === WRITE || request.opcode === READ;
     const limits = {
       length: this.maxLength,
       copied: divisible ? sends.bounce.size / 4 : Infinity,
@@ -246,12 +249,14 @@ export class Sender {
   }
 
   private spanOf(view: Uint8Array, opcode: number, options: MessageOptions | undefined): Span {
-    const found = locate(this.qp.pd, view, opcode === READ ? LOCAL_WRITE : 0), { length } = view;
+    const found = locate(this.qp.pd, view, opcode === READ ? LOCAL_WRITE : 0);
+    const { length } = view;
     if (found === undefined) {
       if (options?.copy ?? true) return { region: undefined, offset: 0, length, view };
       throw new TypeError("The bytes are not in a region of this connection's domain, and copy is false");
     }
-    const { region } = found, offset = narrow(found.address - region.address);
+    const { region } = found;
+    const offset = narrow(found.address - region.address);
     this.remember(region, view.buffer, narrow(offset - view.byteOffset));
     return { region, offset, length, view };
   }

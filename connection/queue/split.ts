@@ -17,11 +17,12 @@ const PATIENCE_MS = 5000;
 
 /** @internal Cuts spans into the runs that each make one work request. Adjacent copies count as one element. */
 export function* cut(spans: Span[], limits: PieceLimits): Generator<Span[], void> {
-  let piece: Span[] = [], left = { ...limits };
+  let piece: Span[] = [];
+  let left = { ...limits };
   for (const { region, offset, length, view } of spans) {
     for (let done = 0; done < length;) {
-      const copied = region === undefined,
-        joins = copied && piece.length > 0 && piece.at(-1)?.region === undefined;
+      const copied = region === undefined;
+      const joins = copied && piece.length > 0 && piece.at(-1)?.region === undefined;
       const count = Math.min(length - done, left.length, copied ? left.copied : Infinity);
       if (count === 0 || (left.sges === 0 && !joins)) {
         yield piece;
@@ -64,7 +65,8 @@ export class Split {
 
   /** Gives the send queue the next piece, and says whether there was room. */
   postNext(): boolean {
-    const { opcode, length, remote, remoteOffset } = this.#request, { signal } = this.#request.extend();
+    const { opcode, length, remote, remoteOffset } = this.#request;
+    const { signal } = this.#request.extend();
     if (signal !== undefined && this.#posted === ABORTABLE_PIECES_POSTED) return false;
     const spans = this.#next ??= this.#pieces.next().value as Span[];
     const piece = new WorkRequest(opcode, spans.reduce((sum, span) => sum + span.length, 0), remote);

@@ -9,7 +9,8 @@ import { describeRequest } from "./failures.ts";
 import type { WorkRequest } from "./work-request.ts";
 
 /** For what had completed by the time the port went down to be polled, and then for the default resends to run out. */
-const PORT_DOWN_SETTLE_MS = 500, PORT_DOWN_TIMEOUT_MS = 4500;
+const PORT_DOWN_SETTLE_MS = 500;
+const PORT_DOWN_TIMEOUT_MS = 4500;
 
 /** As many as a card on InfiniBand or RoCE makes. */
 const TRIES = 8;
@@ -53,7 +54,8 @@ export function probeWhenIdle(driver: QueueDriver, interval: number): () => void
 
 /** Puts a probe behind a message that waits for the peer to receive, so that only a silent peer uses up the retries. */
 function probeBehindMessages(driver: QueueDriver, interval: number): void {
-  let timer: ReturnType<typeof setTimeout> | undefined, seen: WorkRequest | undefined;
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  let seen: WorkRequest | undefined;
   function check(): void {
     const { last } = driver.sends.posted;
     const isMessage = last !== undefined && last.opcode > c.IBV_WR_RDMA_WRITE &&
@@ -96,7 +98,8 @@ function timeOutSilence(driver: QueueDriver, limit: number): void {
 }
 
 function timeOutAfterPortDown(driver: QueueDriver): void {
-  const { posted } = driver.sends, { asyncEvents, name } = driver.qp.pd.device;
+  const { posted } = driver.sends;
+  const { asyncEvents, name } = driver.qp.pd.device;
   const message =
     `The port of ${name} went down with a request under way. Check its interface with "ip link"`;
   let timer: ReturnType<typeof setTimeout> | undefined;

@@ -70,7 +70,8 @@ export async function main(kind: Kind): Promise<void> {
     if (options === undefined) return void process.stdout.write(usage(kind));
     const onListening = (port: number): void => console.error(`Waiting for a client on TCP port ${port}`);
     const { bytes, seconds } = await pingpong(kind, { ...options, onListening });
-    const time = `in ${seconds.toFixed(2)} seconds`, { iterations } = options;
+    const time = `in ${seconds.toFixed(2)} seconds`;
+    const { iterations } = options;
     console.log(`${bytes} bytes ${time} = ${(bytes * 8 / seconds / 1e6).toFixed(2)} Mbit/sec`);
     console.log(`${iterations} iters ${time} = ${(seconds * 1e6 / iterations).toFixed(2)} usec/iter`);
   } catch (error) {

@@ -55,7 +55,8 @@ export async function pingpong(kind: Kind, options: Options): Promise<Result> {
   if (size > qps[0].maxMessageLength) {
     throw new RangeError(`The size must be at most ${qps[0].maxMessageLength} on this port, not ${size}`);
   }
-  const outgoing = pd.allocate(size), incoming = pd.allocate(header + size);
+  const outgoing = pd.allocate(size);
+  const incoming = pd.allocate(header + size);
   outgoing.bytes.fill(0x7b);
 
   // Receives go in before the peer can know of us.
@@ -79,7 +80,10 @@ export async function pingpong(kind: Kind, options: Options): Promise<Result> {
     return [qp.qpNumber, { qp, send, awaited: isClient ? 2 : 1 }];
   }));
   const start = performance.now();
-  let posted = 0, sent = 0, received = 0, bytes = 0;
+  let posted = 0;
+  let sent = 0;
+  let received = 0;
+  let bytes = 0;
   for (const { qp, send } of isClient ? [...players.values()].slice(0, iterations) : []) {
     qp.postSend(send);
     posted++;

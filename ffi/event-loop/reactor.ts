@@ -17,18 +17,23 @@ const IDLE_AMONG_FEW = 100_000;
 /** Each further queue lengthens the spin, or many that are used in turn would each be asleep when their turn came. */
 const SPIN_POLLS_EACH = 8;
 /** Among more than a few queues, only every so many rounds that have work also poll one that nobody has woken. */
-const FEW = 8, CROWD_PERIOD = 4;
+const FEW = 8;
+const CROWD_PERIOD = 4;
 /** The empty rounds after which `process.nextTick` gets its turn, and `setImmediate`, which then repeats. */
-const IDLE_TICK = 3, IDLE_IMMEDIATE = 8, IDLE_PERIOD = 128;
+const IDLE_TICK = 3;
+const IDLE_IMMEDIATE = 8;
+const IDLE_PERIOD = 128;
 /** The most rounds between two turns of `process.nextTick`, and two looks at the clock. */
 const MAX_SPAN = 32;
-const MIN_SLICE_MS = 0.1, MAX_SLICE_MS = 0.7;
+const MIN_SLICE_MS = 0.1;
+const MAX_SLICE_MS = 0.7;
 /** I/O is looked for at least once in the time of so many slices. */
 const SLICES_PER_IO = 16;
 
 const resolved = Promise.resolve();
 /** All that are in the loop, and those of them that were woken for the next round. The others take turns. */
-const awake = new Fifo<Pollable>(), busy: (Pollable | undefined)[] = [];
+const awake = new Fifo<Pollable>();
+const busy: (Pollable | undefined)[] = [];
 const loop = {
   running: false,
   /** Whether the event loop has had a turn since it last ran. It has one coming if this is undefined. */
@@ -162,7 +167,8 @@ function flushSoon(): void {
 
 function round(): boolean {
   const start = loop.polls;
-  let worked = false, kept = 0;
+  let worked = false;
+  let kept = 0;
   if (loop.busy > 1) flushAll();
   for (let i = 0; i < loop.busy; i++) {
     const pollable = busy[i] as Pollable;
@@ -181,8 +187,8 @@ function round(): boolean {
 /** Those that nobody has woken take turns: one in a round that has work, and otherwise all. */
 function pollOthers(worked: boolean, start: number): boolean {
   for (let left = awake.length; left > 0; left--) {
-    const pollable = awake.shift() as Pollable,
-      due = !pollable.inBusy && ((pollable.lastPoll - start) | 0) <= 0;
+    const pollable = awake.shift() as Pollable;
+    const due = !pollable.inBusy && ((pollable.lastPoll - start) | 0) <= 0;
     const hadWork = worked;
     if (due) worked = turn(pollable) || worked;
     if (pollable.stopped && !pollable.inBusy) pollable.inAwake = false;
