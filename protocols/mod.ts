@@ -2,8 +2,8 @@
 //
 // In each folder, connect.ts sets a socket up, socket.ts is its public face, machine.ts is the protocol without I/O, and
 // format.ts has the bytes. In rsockets/, stream.ts lies between the socket and the machine, and settles the calls that
-// wait. buffers.ts decides when the buffers grow and shrink, and memory.ts registers what they ask for. exit.ts
-// delivers what is left when the process exits.
+// wait, and wire.ts posts for the machine. buffers.ts decides when the buffers grow and shrink, and memory.ts registers
+// what they ask for. exit.ts delivers what is left when the process exits.
 export {
   BeegfsListener,
   type BeegfsOptions,
@@ -24,6 +24,5 @@ export {
   listenSocket,
   type ListenSocketOptions,
   type SocketOptions,
-  type SocketTarget,
 } from "./rsockets/connect.ts";
 export { type BorrowOptions, type NodeStreamOptions, Socket } from "./rsockets/socket.ts";

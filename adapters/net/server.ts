@@ -47,7 +47,8 @@ export interface ListenOptions extends RdmaOptions {
   signal?: AbortSignal;
 }
 
-const Base: typeof EventEmitter = baseFor(() => EventEmitter);
+// `deno doc --lint` sees the tag only in this place.
+const /** @ignore */ Base: typeof EventEmitter = baseFor(() => EventEmitter);
 
 /** `net.Server` over RDMA. */
 export class Server extends Base implements AsyncDisposable {

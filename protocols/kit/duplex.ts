@@ -2,6 +2,7 @@
 //
 // Tuned: a write that fits takes no promise, and reading goes on until the consumer is full rather than waiting for
 // each `_read`. The `net-` tests of `rdmakit bench --overhead` measure it.
+import type { AddressInfo } from "node:net";
 import type { Duplex, DuplexOptions } from "node:stream";
 import type { IpAddress } from "../../cm/mod.ts";
 import { bufferGone } from "../../util/bytes.ts";
@@ -33,13 +34,6 @@ export interface ByteStream {
 /** @internal */
 export type Done = (error?: Error | null) => void;
 
-/** An address as `node:net` gives it. */
-interface AddressInfo {
-  address: string;
-  family: "IPv4" | "IPv6";
-  port: number;
-}
-
 /** @internal */
 export function toAddressInfo({ hostname, family, port }: IpAddress): AddressInfo {
   return { address: hostname, family: family === "ipv6" ? "IPv6" : "IPv4", port };
@@ -58,7 +52,8 @@ export function notConnected(): Error {
 /** A write of up to this length may be let through to a peer that has gone, as TCP's first one is. */
 const LET_THROUGH = 64 * 1024;
 
-const Base: typeof Duplex = baseFor(() => process.getBuiltinModule("node:stream").Duplex);
+// `deno doc --lint` sees the tag only in this place.
+const /** @ignore */ Base: typeof Duplex = baseFor(() => process.getBuiltinModule("node:stream").Duplex);
 
 /** A connection as a Node.js duplex stream, with the members of `net.Socket` other than `connect`. */
 export class NodeSocket extends Base {
@@ -126,7 +121,7 @@ export class NodeSocket extends Base {
   }
 
   /** The IP version of the peer's address. */
-  get remoteFamily(): "IPv4" | "IPv6" | undefined {
+  get remoteFamily(): string | undefined {
     return this.#remote?.family;
   }
 
@@ -141,7 +136,7 @@ export class NodeSocket extends Base {
   }
 
   /** The IP version of this end's address. */
-  get localFamily(): "IPv4" | "IPv6" | undefined {
+  get localFamily(): string | undefined {
     return this.address().family;
   }
 

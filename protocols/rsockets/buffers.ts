@@ -130,6 +130,17 @@ export class ReceiveBuffer {
     return new Uint8Array(0);
   }
 
+  /** Moves unread bytes into `buffer`, and counts them. */
+  copyTo(buffer: Uint8Array): number {
+    let count = 0;
+    while (count < buffer.length && this.unread > 0) {
+      const bytes = this.take(buffer.length - count);
+      buffer.set(bytes, count);
+      count += bytes.length;
+    }
+    return count;
+  }
+
   /** Lets the peer overwrite all that is before `position`. */
   free(position: number): void {
     const windows = this.#windows;

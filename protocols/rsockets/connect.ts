@@ -25,8 +25,6 @@ export interface SocketOptions {
   closeTimeout?: number;
 }
 
-export type SocketTarget = Target;
-
 /** Options of {@link connectSocket}. */
 export interface ConnectSocketOptions extends SocketOptions, Target {}
 

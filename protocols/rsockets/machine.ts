@@ -120,6 +120,11 @@ export class StreamMachine {
     return this.incoming.wantsWindow || this.#creditsAreLow;
   }
 
+  /** Whether more may be put. */
+  get isWriting(): boolean {
+    return this.#writing;
+  }
+
   /** Whether the word that ends our direction has been posted. */
   get endPosted(): boolean {
     return this.#lastControl !== undefined;

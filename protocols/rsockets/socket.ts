@@ -9,7 +9,8 @@ import { boolean, optional, readOptions } from "../../util/options.ts";
 import { ignore } from "../../util/waiter.ts";
 import { NodeSocket } from "../kit/duplex.ts";
 import type { SocketLoan } from "./loan.ts";
-import { Stream, type StreamParts } from "./stream.ts";
+import { Stream } from "./stream.ts";
+import type { StreamParts } from "./wire.ts";
 
 /** Options of {@link Socket.borrow}. */
 export interface BorrowOptions extends WaitOptions {

@@ -4,17 +4,14 @@ import { abortable } from "../../util/abort.ts";
 import { bufferGone } from "../../util/bytes.ts";
 import { connectionError, type RdmaError, toFailure } from "../../util/error.ts";
 import { Fifo } from "../../util/fifo.ts";
-import { StallTimer } from "../../util/stall.ts";
 import { ignore, promiseFor, type Waiter } from "../../util/waiter.ts";
 import type { RemoteRegion } from "../../verbs/mod.ts";
 import type { ReceiveBuffer, SendBuffer } from "./buffers.ts";
 import { deliverAtExit } from "./exit.ts";
 import { RECEIPT, RECEIPT_PROMISED } from "./format.ts";
 import { isLent, SocketLoan } from "./loan.ts";
-import { type MachineParts, StreamMachine } from "./machine.ts";
-
-/** @internal What a stream is given beside its connection. */
-export type StreamParts = Omit<MachineParts, "wire">;
+import type { StreamMachine } from "./machine.ts";
+import { machineOn, type StreamParts } from "./wire.ts";
 
 interface Reader extends Waiter<unknown> {
   /** Takes some of the unread bytes, and gives the result of the call. */
@@ -29,8 +26,6 @@ interface Writer extends Waiter<number> {
 
 /** How long a peer that has closed gets to disconnect: a few of its resends. */
 const LINGER_MS = 2000;
-/** How long a direction keeps memory that it has no use for. */
-const QUIET_MS = 1000;
 
 const resolved = Promise.resolve();
 
@@ -49,7 +44,6 @@ export class Stream {
   declare private readonly machine: StreamMachine;
   declare private readonly incoming: ReceiveBuffer;
   declare private readonly outgoing: SendBuffer;
-  private quiet: StallTimer | undefined;
   private readonly readers: Fifo<Reader> = new Fifo();
   private readonly writers = new Fifo<Writer>();
   /** Those who wait for our direction to end. */
@@ -72,32 +66,20 @@ export class Stream {
   private receipt: Waiter<void> | undefined;
 
   constructor(connection: Connection, parts: StreamParts) {
-    const completed = (): void => {
-      this.machine.completed();
-      this.onProgress?.();
-      if (this.writers.length > 0) this.schedule();
-      else this.carryOn();
-    };
-    // A connection that takes no requests is ending already, and will say why.
-    const failed = (error: unknown): void => void (connection.isOpen && connection.fail(error));
     this.connection = connection;
     this.incoming = parts.buffers.incoming;
     this.outgoing = parts.buffers.outgoing;
     this.peerTable = parts.peer.table;
-    this.machine = new StreamMachine({
-      ...parts,
-      wire: {
-        write: ({ region, offset: start }, offset, length, remote, remoteOffset, immediate) =>
-          void connection.writeAt(region, start + offset, length, remote, remoteOffset, { immediate }).then(
-            completed,
-            failed,
-          ),
-        send: (bytes) => void connection.send(bytes).then(completed, failed),
-        onLoad: () => this.onLoad(),
-      },
+    this.machine = machineOn(connection, parts, () => {
+      this.onProgress?.();
+      if (this.writers.length > 0) this.schedule();
+      else this.carryOn();
     });
     connection.onMessage((message) => this.onMessage(message));
-    const forget = deliverAtExit(this);
+    const forget = deliverAtExit(connection, this.machine, () => {
+      this.readers.clear();
+      if (!this.writing && this.writers.length === 0) this.machine.endWriting();
+    });
     connection.closed.then(({ error }) => {
       forget();
       this.onEnd(error);
@@ -137,13 +119,7 @@ export class Stream {
   /** For `collect`: moves unread bytes into `buffer`, and counts them. */
   copy(buffer: Uint8Array): number {
     if (buffer.length === 0) throw bufferGone();
-    let count = 0;
-    while (count < buffer.length && this.incoming.unread > 0) {
-      const bytes = this.incoming.take(buffer.length - count);
-      buffer.set(bytes, count);
-      count += bytes.length;
-    }
-    return count;
+    return this.incoming.copyTo(buffer);
   }
 
   /** For `collect`: up to `limit` unread bytes that lie together, which it must copy before it returns. */
@@ -273,23 +249,6 @@ export class Stream {
     this.review();
   }
 
-  /** For exit.ts. Promises settle no more, so it polls by hand and sees no completions. */
-  *deliverAtExit(): Generator<void> {
-    const { connection, machine, outgoing } = this;
-    const mayEnd = !this.writing && this.writers.length === 0;
-    if (outgoing.undelivered === 0 && (!mayEnd || machine.endDelivered)) return;
-    this.readers.clear();
-    machine.hurried = true;
-    if (mayEnd) machine.endWriting();
-    while (connection.isOpen && !machine.peerLeft) {
-      machine.flush();
-      if (outgoing.unsent === 0) break;
-      yield connection.poll();
-    }
-    connection.shutdown().catch(ignore);
-    while (connection.closeInfo === undefined) yield connection.poll();
-  }
-
   private readUnless<T>(signal: AbortSignal, collect: () => T): Promise<T | null> {
     return abortable<T | null>(signal, (resolve, reject) => {
       const reader = { collect, resolve, reject } as Reader;
@@ -337,15 +296,6 @@ export class Stream {
 
   private free(): void {
     this.incoming.free(this.loans.first?.position ?? this.incoming.taken);
-  }
-
-  private onLoad(): void {
-    this.quiet ??= new StallTimer({
-      timeout: QUIET_MS,
-      isWaiting: () => this.connection.isOpen,
-      onStall: () => this.machine.shrink() || this.quiet?.start(),
-    });
-    this.quiet.start().progress();
   }
 
   private onEnd(error: RdmaError | undefined): void {

@@ -34,8 +34,8 @@ test("as many connections and sockets fit as the doctor says, and the next names
     const { count, message } = JSON.parse(
       (await card.run("tests/support/card_child.ts", ["fill", kind])).stdout,
     );
-    // The child holds both ends, so it counts in twos.
-    assert.equal(count, Number(said[i]) & ~1, kind);
+    // The shared completion queues grow in steps, so the cost of one end is an average.
+    assert.ok(Math.abs(count - Number(said[i])) <= 4, `${count} ${kind} fit, and it said ${said[i]}`);
     // A socket listener reports its own lack as a warning, and its client sees the refusal.
     if (kind !== "sockets") assert.match(message, /limit is 8 MiB.*ulimit.*receives.*receive pool/);
   }

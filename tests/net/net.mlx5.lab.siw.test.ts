@@ -6,12 +6,13 @@ import { buffer, text } from "node:stream/consumers";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import net from "../../adapters/net/mod.ts";
+import { cutLink } from "../support/cards.ts";
 import { address, address6, deviceName, notInGuests, onSimulatedCard } from "../support/environment.ts";
 import { runScript, until } from "../support/process.ts";
 import { assertSameBytes, curl, listening, pattern, readAll, socketPair } from "../support/sockets.ts";
 
 const LIMIT = { timeout: 60_000 }, NATIVE = { ...LIMIT, ...notInGuests };
-const notSimulated = !onSimulatedCard && "only the simulated card can stop a queue pair in silence";
+const notSimulated = !onSimulatedCard && "only the simulated card can cut a link";
 const SMALL = { receiveBufferSize: 16384, sendBufferSize: 16384 };
 
 test("an echo server serves IPv4 and IPv6, and then frees its port", LIMIT, async () => {
@@ -239,8 +240,7 @@ for (const end of ["server", "client"]) {
       const [near, far] = end === "server" ? [accepted, client] : [client.setKeepAlive(true), accepted];
       far.setKeepAlive(false).on("error", () => {});
       await sleep(50);
-      // As when a host loses power, the queue pair stops answering and nobody is told.
-      far.attached.stream.connection.detach().modify({ state: "error" });
+      using _cut = cutLink(deviceName);
       const [error] = await once(near, "error");
       far.resetAndDestroy();
       assert.deepEqual([error.code, error.syscall, error.cause.code], ["ETIMEDOUT", "read", "RETRY_EXC_ERR"]);

@@ -3,8 +3,7 @@ import process from "node:process";
 import { connect, connectSocket, createCmChannel, listen, listenSocket, openDevice } from "../../mod.ts";
 import { address, deviceName } from "./environment.ts";
 
-const [scene, argument] = process.argv.slice(2);
-const small = argument === "small" ? { receiveBufferSize: 4096, sendBufferSize: 4096 } : {};
+const scene = process.argv[2];
 const sayError = (error) => console.log(error.code, error.message);
 
 const scenes = {
@@ -24,7 +23,7 @@ const scenes = {
     console.log(JSON.stringify({ chosen: device.gid(), gids: device.gids() }));
   },
   async sockets() {
-    const listener = listenSocket({ port: 7471, ...small }), kept = [];
+    const listener = listenSocket({ port: 7471 }), kept = [];
     console.log("listening");
     for await (const socket of listener) kept.push(socket), await socket.write(Uint8Array.of(kept.length));
   },
@@ -32,7 +31,7 @@ const scenes = {
     let count = 0;
     try {
       for (const byte = new Uint8Array(1); count < 100; count++) {
-        await (await connectSocket({ hostname: address, port: 7471, ...small })).read(byte);
+        await (await connectSocket({ hostname: address, port: 7471 })).read(byte);
         if (byte[0] !== count + 1) throw new Error(`Socket ${count + 1} read ${byte[0]}`);
       }
     } catch (error) {

@@ -36,7 +36,8 @@ function parse(input) {
 
 /** Calls `serve` with each connection. Disposal drops them all. */
 export function acceptAll(serve, port = 0, hostname = address) {
-  const listener = listen({ hostname, port, receives: { count: 1100, size: 32 } }), connections = [];
+  const listener = listen({ hostname, port, receives: { count: 1100, size: 32 }, ownQueue: true });
+  const connections = [];
   const accepting = (async () => {
     for await (const request of listener) {
       const connection = await request.accept().catch(ignore);
