@@ -1,4 +1,6 @@
 import { Errno, errno, systemError } from "../runtime/errno.ts";
+import { libc } from "../runtime/library.ts";
+import { mayUseFfi } from "../runtime/portable.ts";
 import * as c from "./functions.ts";
 import { readSystemFile } from "./system.ts";
 
@@ -24,6 +26,15 @@ function hugeSize(length: number): number {
   const unit = Number(/Hugepagesize:\s*(\d+)/.exec(readSystemFile("/proc/meminfo") ?? "")?.[1] ?? 2048) *
     1024;
   return Math.ceil(length / unit) * unit;
+}
+
+/** Whether `mmap` can be called: this is Linux with glibc, and FFI is allowed. */
+export function canMap(): boolean {
+  try {
+    return mayUseFfi() && libc.load() !== "";
+  } catch {
+    return false;
+  }
 }
 
 /** Maps zeroed, page-aligned memory. `action` says in an error what was being done. */

@@ -8,7 +8,7 @@ interface PortOptions {
 
 const { Deno, Bun } = globalThis as unknown as {
   Deno?: {
-    permissions: { querySync(permission: { name: "env"; variable: string }): { state: string } };
+    permissions: { querySync(permission: { name: "env" | "ffi"; variable?: string }): { state: string } };
     env: { get(name: string): string | undefined };
     listen(options: PortOptions): { addr: { port: number }; close(): void };
   };
@@ -20,6 +20,11 @@ export function readVariable(variable: string): string | undefined {
   if (Deno === undefined) return process.env[variable];
   const { state } = Deno.permissions.querySync({ name: "env", variable });
   return state === "granted" ? Deno.env.get(variable) : undefined;
+}
+
+/** Whether FFI can be tried without a question to the user. */
+export function mayUseFfi(): boolean {
+  return Deno === undefined || Deno.permissions.querySync({ name: "ffi" }).state === "granted";
 }
 
 /** Binds a TCP port and frees it, to learn now what `node:net` tells only later: its number, or why it cannot be had. */

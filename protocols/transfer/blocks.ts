@@ -20,7 +20,13 @@ export interface Span {
   bytes: number;
 }
 
-/** @internal Where slices go: a prepared list of work requests. */
+/** @internal The most that a batch may have. */
+export interface Limits {
+  slices: number;
+  bytes: number;
+}
+
+/** @internal Where slices go, such as a prepared list of work requests. */
 export interface SliceSink {
   setLocal(index: number, offset: number, length: number): void;
   setRemote(index: number, offset: number): void;
@@ -96,7 +102,7 @@ export class BlockList {
   }
 
   /** Moves the front of `span` into `sink`, as at most `slices` slices of `bytes` in all. Returns how many it took. */
-  cut(span: Span, sink: SliceSink, limits: { slices: number; bytes: number }): number {
+  cut(span: Span, sink: SliceSink, limits: Limits): number {
     const numbers = this.#numbers;
     const { slices } = limits;
     const wanted = Math.min(span.bytes, limits.bytes);

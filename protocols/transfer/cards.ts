@@ -25,18 +25,24 @@ export function recentAddresses(): HostAddress[] {
   return addresses;
 }
 
-/** @internal The check of the option. A misspelt name would cost a rail without a word. */
+/** @internal The check of the option. Its names count only where cards are used. */
 export const devices: Check<string[] | undefined> = optional((value, option) => {
   const names = list(text())(value, option);
   if (names.length === 0) throw new RangeError(`${option} must name at least one card`);
+  return names;
+});
+
+/** @internal A misspelt name would cost a rail without a word. */
+export function checkDevices(names: readonly string[] | undefined): void {
+  if (names === undefined) return;
   const known = listDevices().map(({ name }) => name);
   const unknown = names.find((name) => !known.includes(name));
-  if (unknown === undefined) return names;
+  if (unknown === undefined) return;
   throw transferError(
     "ENODEV",
     `There is no card ${describe(unknown)}. This host has ${known.join(", ") || "none"}`,
   );
-});
+}
 
 /** @internal The options that publishing and registering have in common. */
 export const PLACEMENT = { devices, onDemand: optional(boolean), relaxedOrdering: optional(boolean) };

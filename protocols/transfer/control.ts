@@ -1,6 +1,7 @@
 // The client's end of a rail's control connection. The server answers in order, but for requests to its program, which have
 // a tag and a window of their own so that a slow program holds up no key.
 import type { Connection } from "../../connection/mod.ts";
+import type { WaitOptions } from "../../util/abort.ts";
 import { Fifo } from "../../util/fifo.ts";
 import { ignore } from "../../util/waiter.ts";
 import * as format from "./format.ts";
@@ -15,6 +16,30 @@ export const CONTROL_QUEUES = {
   copyPoolSize: 4 * format.MAX_MESSAGE,
 } as const;
 
+export interface ControlMessage {
+  readonly bytes: Uint8Array;
+  close(): void;
+}
+
+type Common =
+  | "localAddr"
+  | "remoteAddr"
+  | "isOpen"
+  | "closed"
+  | "closeInfo"
+  | "ref"
+  | "unref"
+  | "fail"
+  | "close";
+
+/** What either end needs of a control connection, over RDMA or TCP. */
+export interface ControlConnection extends Pick<Connection, Common>, Partial<Pick<Connection, "poll">> {
+  send(bytes: Uint8Array): Promise<unknown>;
+  receive(options?: WaitOptions): Promise<ControlMessage | null>;
+  onMessage(handler: (message: ControlMessage) => void): void;
+  shutdown(options: { timeout: number }): Promise<void>;
+}
+
 interface Question {
   type: format.RequestType;
   fields: object;
@@ -23,7 +48,7 @@ interface Question {
 }
 
 export class Control {
-  readonly connection: Connection;
+  readonly connection: ControlConnection;
   /** Hears of each publication whose key the server wants back. */
   onRecall: (publication: string) => void = ignore;
   readonly #unsent = new Fifo<Question>();
@@ -32,12 +57,12 @@ export class Control {
   readonly #tagged = new Map<number, Question>();
   #tags = 0;
 
-  constructor(connection: Connection) {
+  constructor(connection: ControlConnection) {
     this.connection = connection;
     connection.unref();
     connection.onMessage((message) => {
-      using _ = message;
       const answer = format.decodeAnswer(this.#unanswered.first?.type, message.bytes);
+      message.close();
       if ("recall" in answer) {
         this.ask("recalled", {});
         return answer.recall.forEach(this.onRecall);
@@ -66,7 +91,7 @@ export class Control {
 
   close(): void {
     // An answer that has arrived still counts.
-    if (this.connection.isOpen) this.connection.poll();
+    if (this.connection.isOpen) this.connection.poll?.();
     this.connection.close();
     const unsent = [...this.#unsent.clear(), ...this.#untagged.clear()];
     for (const question of [...this.#unanswered.clear(), ...this.#tagged.values(), ...unsent]) {

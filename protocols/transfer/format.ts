@@ -22,15 +22,25 @@ export const MAX_ADDRESSES = 32;
 export const MAX_PORT_NAME = 32;
 /** The publications in one recall or release. */
 export const MAX_IDS = 100;
+/** The slices that a rail may have in flight. */
+export const SEND_DEPTH = 256;
+/** With the read behind it, a batch takes a quarter of the send queue. */
+export const BATCH_SLICES = 63;
+/** The bytes that begin a batch over TCP, and those of each slice in it. */
+export const BATCH_HEAD = 6;
+export const SLICE_SIZE = 10;
 
 const MAGIC = "RKTX";
-const ROLES = ["control", "data"] as const;
+const ROLES = ["control", "data", "efa"] as const;
+const OPCODES = ["read", "write"] as const;
 const MAX_REASON = 500;
 
-/** The private data of a connection request. */
+/** The private data of a connection request, or the first message over TCP. */
 export interface Greeting {
   version: number;
   role: typeof ROLES[number];
+  /** The position of the client's EFA card among its others. */
+  card: number;
   rail: string;
   challenge: Uint8Array;
 }
@@ -96,6 +106,15 @@ export const READ_ONLY: Refusal = {
   reason: "it is read-only. Publish it with { write: true }",
 };
 
+export const RAIL_ENDED: Refusal = { code: "ECONNRESET", reason: "the rail has ended" };
+export const ONLY_EFA: Refusal = {
+  code: "EPROTONOSUPPORT",
+  reason: 'it moves data only over EFA. Give it transport: "auto" for clients that have none',
+};
+export const NO_EFA: Refusal = { code: "ENODEV", reason: "it uses no EFA card" };
+/** In the order of their numbers, from 1. */
+const TCP_REFUSALS = [RAIL_ENDED, ONLY_EFA, NO_EFA];
+
 export function transferError(code: string, message: string, cause?: unknown): RdmaError {
   return new RdmaError(message, { code, operation: "transfer", cause });
 }
@@ -127,8 +146,8 @@ export function newId(): string {
   return Buffer.from(crypto.getRandomValues(new Uint8Array(16))).toString("hex");
 }
 
-export function encodeGreeting({ version, role, rail, challenge }: Greeting): Uint8Array {
-  const head = Uint8Array.of(version, ROLES.indexOf(role), 0, 0);
+export function encodeGreeting({ version, role, card, rail, challenge }: Greeting): Uint8Array {
+  const head = Uint8Array.of(version, ROLES.indexOf(role), card, 0);
   return Buffer.concat([Buffer.from(MAGIC), head, Buffer.from(rail, "hex"), challenge]);
 }
 
@@ -138,7 +157,7 @@ export function decodeGreeting(privateData: Uint8Array): Greeting | undefined {
   const role = ROLES[bytes[5]];
   if (bytes.toString("latin1", 0, 4) !== MAGIC || role === undefined) return undefined;
   const challenge = new Uint8Array(bytes.subarray(24));
-  return { version: bytes[4], role, rail: bytes.toString("hex", 8, 24), challenge };
+  return { version: bytes[4], role, card: bytes[6], rail: bytes.toString("hex", 8, 24), challenge };
 }
 
 export function encodeMessage(header: object, body: Uint8Array = new Uint8Array(0)): Uint8Array {
@@ -170,6 +189,60 @@ function readHeader<S extends is.Shape>(shape: S, header: unknown): is.Checked<S
   } catch (error) {
     throw error instanceof is.FormatError ? protocolError(error.message) : error;
   }
+}
+
+export function versionRefusal(server: number, client: number): Refusal {
+  return { code: "EPROTO", reason: `the server speaks version ${server}, and the client ${client}` };
+}
+
+/** A server's answer to a greeting over TCP. A refusal that has no number is that of the version. */
+export function encodeWelcome(answer: Uint8Array | Refusal): Uint8Array {
+  if (!("code" in answer)) return Uint8Array.of(VERSION, 0, ...answer);
+  return Uint8Array.of(VERSION, 1 + TCP_REFUSALS.indexOf(answer), ...new Uint8Array(CHALLENGE_SIZE));
+}
+
+/** The server's challenge, or its refusal. */
+export function decodeWelcome(bytes: Uint8Array): Uint8Array | Refusal {
+  const [version, status] = bytes;
+  if (bytes.length !== 2 + CHALLENGE_SIZE) throw protocolError("did not answer the greeting");
+  if (version !== VERSION) return versionRefusal(version, VERSION);
+  if (status > TCP_REFUSALS.length) throw protocolError("refused for an unknown reason");
+  return status === 0 ? bytes.subarray(2) : TCP_REFUSALS[status - 1];
+}
+
+/** `slices` has the offset and the length of each. */
+export function encodeBatch(opcode: typeof OPCODES[number], key: number, slices: number[]): Uint8Array {
+  const bytes = Buffer.allocUnsafe(BATCH_HEAD + slices.length / 2 * SLICE_SIZE);
+  bytes[0] = OPCODES.indexOf(opcode);
+  bytes[1] = slices.length / 2;
+  let at = bytes.writeUInt32BE(key, 2);
+  for (let i = 0; i < slices.length; i += 2) {
+    at = bytes.writeUInt32BE(slices[i + 1], bytes.writeUIntBE(slices[i], at, 6));
+  }
+  return bytes;
+}
+
+export function decodeBatchHead(
+  head: Buffer,
+): { opcode: typeof OPCODES[number]; count: number; key: number } {
+  const opcode = OPCODES[head[0]];
+  const count = head[1];
+  if (opcode === undefined || count === 0 || count > BATCH_SLICES) throw protocolError("sent no batch");
+  return { opcode, count, key: head.readUInt32BE(2) };
+}
+
+/** The offset and the length of each slice, if all are within `size` bytes. */
+export function decodeSlices(table: Buffer, size: number): number[] {
+  const slices: number[] = [];
+  for (let at = 0; at < table.length; at += SLICE_SIZE) {
+    const offset = table.readUIntBE(at, 6);
+    const length = table.readUInt32BE(at + 6);
+    if (length === 0 || offset + length > size) {
+      throw protocolError(`asked for ${length} bytes at offset ${offset} of ${size}`);
+    }
+    slices.push(offset, length);
+  }
+  return slices;
 }
 
 /** The body is a copy. A type of a later release gives no request. */

@@ -1,6 +1,6 @@
 // A client's own memory, which every peer of its thread can use.
 import { checkSpan } from "../../util/check.ts";
-import { type Access, Memory } from "../../verbs/mod.ts";
+import type { Access } from "../../verbs/mod.ts";
 import { transferError } from "./format.ts";
 import { type MemorySource, type PlacementOptions, Registration } from "./registration.ts";
 import type { TransferSession } from "./session.ts";
@@ -30,7 +30,6 @@ export class LocalMemory implements Disposable {
   readonly #shared: Shared;
   readonly #siblings: Map<string, Shared>;
   readonly #key: string;
-  readonly #memory: Memory | Uint8Array | undefined;
   #closed = false;
 
   /** @internal */
@@ -40,19 +39,16 @@ export class LocalMemory implements Disposable {
     this.#siblings = registered.get(buffer) ?? new Map();
     this.#key = `${rangeOf(source)} ${JSON.stringify(options)}`;
     this.#shared = this.#siblings.get(this.#key) ?? { registration, users: new Map() };
-    this.length = this.#shared.registration.pin(session.rails.domains).length;
+    const { registration: shared } = this.#shared;
+    const { rails } = session;
+    this.length = (rails.transport === "tcp" ? shared.requireBytes() : shared.pin(rails.domains)).length;
     registered.set(buffer, this.#siblings.set(this.#key, this.#shared));
-    if (buffer instanceof Memory) this.#memory = buffer;
-    else if ("byteLength" in buffer) {
-      this.#memory = new Uint8Array(buffer, (source as ArrayBufferView).byteOffset, this.length);
-    }
     this.registrationFor(session);
   }
 
   /** Whether it can still be used: neither it nor the memory behind it has been closed. */
   get isOpen(): boolean {
-    const memory = this.#memory;
-    return !this.#closed && (memory instanceof Memory ? memory.isOpen : memory?.length !== 0);
+    return !this.#closed && this.#shared.registration.bytes?.isOpen !== false;
   }
 
   /** The memory itself, if it has bytes in JavaScript. On Bun it throws above 4 GiB: use {@link LocalMemory.view}. */
@@ -62,11 +58,11 @@ export class LocalMemory implements Disposable {
 
   /** A part of the memory, without a copy. */
   view(offset: number, length: number): Uint8Array {
-    const memory = this.#memory;
+    const { bytes } = this.#shared.registration;
     if (!this.isOpen) throw new TypeError("This local memory is closed");
-    if (memory === undefined) throw new TypeError("This is foreign memory, which has no bytes in JavaScript");
+    if (bytes === undefined) throw new TypeError("This is foreign memory, which has no bytes in JavaScript");
     checkSpan(offset, length, this.length, "the local memory");
-    return memory instanceof Memory ? memory.view(offset, length) : memory.subarray(offset, offset + length);
+    return bytes.view(offset, length);
   }
 
   /** @internal */

@@ -4,13 +4,14 @@
  * A client's `peer.ts` checks a call, and `session.ts` tracks it with the name that it uses. `scheduler.ts` cuts its
  * `blocks.ts` into batches for the rails that have room and one of the `keys.ts`. `rails.ts` dials what `routes.ts`
  * plans, and dials again. `server.ts` admits rails, and answers them from `catalog.ts`, which has each `publication.ts`.
- * The ends of a rail are `rail-connection.ts`, with `control.ts` and `data-queue.ts`, and `server-rail.ts`. Only they,
- * the listener, `cards.ts` and `registration.ts` touch a card. `local-memory.ts` shares a registration among peers, and
- * `format.ts` is the wire.
+ * `admission.ts` has the server's handshakes. The ends of a rail are `rail-connection.ts`, with `control.ts` and
+ * `data-queue.ts`, and `server-rail.ts`. Beneath them lies one of three ways: `rc.ts`, `tcp/` or `efa/`.
+ * `local-memory.ts` shares a `registration.ts` among peers, and `format.ts` is the wire.
  *
  * @module
  */
 
+export type { TransportName, TransportOptions } from "../kit/transport.ts";
 export type { Block } from "./blocks.ts";
 export type { Notice } from "./catalog.ts";
 export { LocalMemory, type RegisterOptions } from "./local-memory.ts";

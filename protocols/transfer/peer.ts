@@ -6,6 +6,7 @@ import { MAX_DELAY } from "../../util/deadline.ts";
 import * as is from "../../util/options.ts";
 import { keepAlive, TARGET, type Target } from "../kit/options.ts";
 import { secret } from "../kit/secret.ts";
+import { transport, type TransportOptions } from "../kit/transport.ts";
 import { type Block, BlockList } from "./blocks.ts";
 import { devices, PLACEMENT } from "./cards.ts";
 import { checkBody, checkName, READ_ONLY, refusalError, STALE, transferError } from "./format.ts";
@@ -18,7 +19,7 @@ import type { Order } from "./scheduler.ts";
 import { TransferSession } from "./session.ts";
 
 /** Options of {@link connectTransfer}. With `device` or `family`, every rail keeps to it. */
-export interface ConnectTransferOptions extends Target {
+export interface ConnectTransferOptions extends Target, TransportOptions {
   /** The server's secret. It rejects with `EACCES` if the two differ, or only one end has one. */
   secret?: string;
   /** The InfiniBand service level, from 0 to 15, in place of the one that the route has. */
@@ -50,6 +51,7 @@ export interface WriteOptions extends ReadOptions {
 const ROUTE = { hostname: is.text(), localAddress: is.optional(is.text()) } satisfies is.ShapeOf<Route>;
 const OPTIONS = {
   ...TARGET,
+  transport,
   secret,
   serviceLevel: is.optional(is.integer(0, 15)),
   devices,

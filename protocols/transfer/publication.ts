@@ -1,8 +1,8 @@
 // Memory under a name, and the rails that hold a key to it.
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
-import { toFailure } from "../../util/error.ts";
-import type { ProtectionDomain, RemoteRegion } from "../../verbs/mod.ts";
+import type { RemoteRegion } from "../../verbs/mod.ts";
 import { newId } from "./format.ts";
+import type { Loans } from "./loans.ts";
 import type { PlacementOptions, Registration } from "./registration.ts";
 
 /** Options of `server.publish`. */
@@ -13,9 +13,9 @@ export interface PublishOptions extends PlacementOptions {
 
 /** @internal The server's end of a rail. */
 export interface KeyHolder {
-  readonly held: Set<Publication>;
-  /** The domain that its keys must belong to. */
-  readonly pd: ProtectionDomain;
+  readonly loans: Loans;
+  /** It throws an RdmaError if this rail cannot carry the memory, and a TypeError if that has been closed. */
+  keyFor(registration: Registration): RemoteRegion;
   /** Asks the client to give a key back. */
   recall(publication: string): void;
   /** Destroys its queue pair before it returns. */
@@ -92,19 +92,17 @@ export class Publication extends Closable {
 
   /** @internal A call that is under way may need another key during a withdrawal. */
   lend(holder: KeyHolder): RemoteRegion {
-    this.registration.forgetRefusals();
-    const region = this.registration.on(holder.pd);
-    if (region instanceof Error) throw toFailure(region);
+    const region = holder.keyFor(this.registration);
     this.#holders.add(holder);
-    holder.held.add(this);
+    holder.loans.add(this, region.rkey);
     if (!this.isOpen) holder.recall(this.id);
-    return region.remote;
+    return region;
   }
 
   /** @internal */
   takeBack(holder: KeyHolder): void {
     this.#holders.delete(holder);
-    holder.held.delete(this);
+    holder.loans.delete(this);
     if (this.holders === 0) this.#returned?.resolve();
   }
 }

@@ -3,14 +3,19 @@ import type { IpAddress } from "../../cm/mod.ts";
 import { onAbort, unlessAborted } from "../../util/abort.ts";
 import { peerGone, type RdmaError, toFailure } from "../../util/error.ts";
 import { findAddress, listDevices, type ProtectionDomain } from "../../verbs/mod.ts";
-import { leftOut, PeerCards, recentAddresses } from "./cards.ts";
+import { dialOver, type TransportName, type TransportOptions } from "../kit/transport.ts";
+import { checkDevices, leftOut, PeerCards, recentAddresses } from "./cards.ts";
 import { type Answer, type Fields, type Refusal, type RequestType, transferError } from "./format.ts";
-import { type DialOptions, dialRail, type RailConnection } from "./rail-connection.ts";
+import { type DialOptions, dialRail, type RailConnection, type Way } from "./rail-connection.ts";
+import { openRc } from "./rc.ts";
 import { planRoutes, type Route } from "./routes.ts";
+import { openTcp } from "./tcp/dial.ts";
 
-/** One way to the server through one of this host's cards, or a card that has none. */
+/** One way to the server through one of this host's cards or over TCP, or a card that has none. */
 export interface Rail {
-  /** The local card, such as `"mlx5_1"`. */
+  /** What moves its data. */
+  transport: TransportName;
+  /** The local card, such as `"mlx5_1"`. Over TCP it is empty. */
   device: string;
   /** This end's address. Its port is 0 until the rail has been up. */
   localAddr: IpAddress;
@@ -25,7 +30,7 @@ export interface Rail {
 }
 
 /** @internal */
-export interface RailsOptions extends DialOptions {
+export interface RailsOptions extends DialOptions, Required<TransportOptions> {
   rails?: readonly Route[];
   devices?: readonly string[];
   onRail?: (rail: Rail) => void;
@@ -62,10 +67,11 @@ function ipAddress(hostname: string, port: number): IpAddress {
 }
 
 function blankReport(
-  device: string,
+  { transport, device }: Pick<Rail, "transport" | "device">,
   { hostname = "", localAddress = "", port = 0 }: Partial<DialOptions>,
 ): Rail {
   return {
+    transport,
     device,
     localAddr: ipAddress(localAddress, 0),
     remoteAddr: ipAddress(hostname, port),
@@ -87,6 +93,8 @@ export class Rails {
   connections: RailConnection[] = [];
   /** The one that last moved data is the likeliest to carry a request. */
   liveliest: RailConnection | undefined;
+  /** That of every rail, once the first has been up. */
+  transport: TransportName = "rdma";
   declare listener: RailListener;
   readonly #options: RailsOptions;
   readonly #dialled: Partial<DialOptions>;
@@ -96,6 +104,7 @@ export class Rails {
   #unused: Rail[] = [];
   #onRail: RailsOptions["onRail"];
   #server: string | undefined;
+  #way: Way = openRc;
   #reviving: Promise<void> | undefined;
 
   constructor(options: RailsOptions) {
@@ -125,18 +134,15 @@ export class Rails {
     const unlisten = onAbort(signal, (reason) => this.close(reason));
     try {
       const began = performance.now();
-      const first = this.#add([this.#dialled], { proven: true });
-      const connection = await this.#open(this.#dialled);
+      const connection = await this.#openFirst();
       // A guess that is right takes about as long as the first rail did.
       const guessesMs = Math.min(OTHER_RAILS_MS, FIRST_RETRY_MS + 4 * (performance.now() - began));
+      this.#way = connection.way;
+      this.transport = connection.transport;
+      const first = this.#add([this.#dialled], { proven: true });
       this.#adopt(first, connection, this.#dialled);
       for (const route of given ?? []) this.#add([route], { proven: true });
-      if (given === undefined) this.#discover(first, connection);
-      if (!this.#mayUse(connection.device)) this.#drop(first, connection);
-      this.#unused = listDevices().map(({ name }) => ({
-        ...blankReport(name, {}),
-        error: this.#whyUnused(name),
-      }));
+      if (this.transport === "rdma") this.#useCards(first, connection);
       const guesses = this.#rails.filter(({ guessed }) => guessed).map((rail) => this.#dial(rail));
       await Promise.all([within(guessesMs, guesses), within(OTHER_RAILS_MS, this.#dialLikely())]);
       if (this.connections.length === 0) await this.revive();
@@ -221,7 +227,7 @@ export class Rails {
 
   #mayUse(name: string): boolean {
     const { device = name, devices } = this.#options;
-    return device === name && (devices?.includes(name) ?? true);
+    return this.transport === "tcp" || (device === name && (devices?.includes(name) ?? true));
   }
 
   #whyUnused(name: string): RdmaError {
@@ -235,10 +241,22 @@ export class Rails {
   }
 
   #add(routes: RailState["routes"], { proven = false, guessed = false, device = "" }): RailState {
-    const report = blankReport(device, { ...routes[0], port: this.#options.port });
+    const report = blankReport({ transport: this.transport, device }, {
+      ...routes[0],
+      port: this.#options.port,
+    });
     const rail = { report, routes, guessed, proven: proven ? routes[0] : undefined, delay: FIRST_RETRY_MS };
     this.#rails.push(rail);
     return rail;
+  }
+
+  #useCards(first: RailState, connection: RailConnection): void {
+    if (this.#options.rails === undefined) this.#discover(first, connection);
+    if (!this.#mayUse(connection.device)) this.#drop(first, connection);
+    this.#unused = listDevices().map(({ name }) => ({
+      ...blankReport({ transport: "rdma", device: name }, {}),
+      error: this.#whyUnused(name),
+    }));
   }
 
   /** The host's routes led through a card that is left out, which has served to learn the server's addresses. */
@@ -270,10 +288,25 @@ export class Rails {
     );
   }
 
-  #open(route: Partial<DialOptions>): Promise<RailConnection> {
-    const { rails: _rails, devices: _devices, onRail: _onRail, ...options } = this.#options;
+  #openFirst(): Promise<RailConnection> {
+    return dialOver({ ...this.#options, signal: this.#closing.signal }, {
+      rdma: async (signal) => {
+        checkDevices(this.#options.devices);
+        return await this.#open(this.#dialled, openRc, signal);
+      },
+      tcp: (signal) => this.#open(this.#dialled, openTcp, signal),
+      drop: (connection) => connection.close(),
+    });
+  }
+
+  #open(
+    route: Partial<DialOptions>,
+    way: Way = this.#way,
+    signal: AbortSignal = this.#closing.signal,
+  ): Promise<RailConnection> {
+    const { rails: _rails, devices: _devices, onRail: _onRail, transport: _, ...options } = this.#options;
     const blank = { family: undefined, localAddress: undefined, device: undefined };
-    return dialRail({ ...options, ...blank, ...route, signal: this.#closing.signal }, this.cards);
+    return dialRail(way, { ...options, ...blank, ...route, signal }, this.cards);
   }
 
   #dialLikely(): Promise<void>[] {

@@ -8,8 +8,11 @@ import {
   Memory,
   type MemoryRegion,
   type ProtectionDomain,
+  type RemoteRegion,
 } from "../../verbs/mod.ts";
-import { leftOut } from "./cards.ts";
+import { HostBytes } from "../kit/host-bytes.ts";
+import { checkDevices, leftOut } from "./cards.ts";
+import { transferError } from "./format.ts";
 
 /** Memory that other native code owns and keeps valid, such as a GPU's. */
 export interface ForeignMemory {
@@ -37,7 +40,9 @@ function register(pd: ProtectionDomain, source: MemorySource, access: Access): M
 
 /** @internal The regions of one piece of memory: on the cards that it is pinned on, and on later ones when asked. */
 export class Registration {
-  length = 0;
+  readonly length: number;
+  /** Undefined for foreign memory. */
+  readonly bytes: HostBytes | undefined;
   readonly #source: MemorySource;
   readonly #access: Access;
   readonly #devices: readonly string[] | undefined;
@@ -49,6 +54,9 @@ export class Registration {
       const kinds = "a Memory, a buffer, a view, { fd, length } or { address, length }";
       throw new TypeError(`memory must be ${kinds}, not ${describe(source)}`);
     }
+    const isForeign = !(source instanceof Memory) && ("fd" in source || "address" in source);
+    this.bytes = isForeign ? undefined : new HostBytes(source);
+    this.length = (this.bytes ?? source as ForeignMemory).length;
     this.#source = source;
     this.#access = access;
     this.#devices = devices;
@@ -61,6 +69,7 @@ export class Registration {
 
   /** Registers it in each domain that takes it. It throws if none does. */
   pin(domains: ProtectionDomain[]): this {
+    checkDevices(this.#devices);
     const wanted = domains.filter(({ device }) => this.#devices?.includes(device.name) ?? true);
     this.forgetRefusals();
     if (wanted.filter((pd) => !(this.on(pd) instanceof Error)).length === 0) {
@@ -87,13 +96,38 @@ export class Registration {
       }
       const region = register(pd, this.#source, this.#access);
       this.#regions.set(pd, region);
-      this.length = region.length;
       return region;
     } catch (error) {
       if (error instanceof TypeError) throw error;
       this.#refusals.set(pd, error as Error);
       return error as Error;
     }
+  }
+
+  /** The key for a client whose rail is in this domain. */
+  keyOn(pd: ProtectionDomain): RemoteRegion {
+    this.forgetRefusals();
+    const region = this.on(pd);
+    if (region instanceof Error) throw toFailure(region);
+    return region.remote;
+  }
+
+  /** Its bytes, or why only a card can move them. It throws a TypeError if the memory has been closed. */
+  forProcessor(isTarget: boolean): HostBytes | RdmaError {
+    if (isTarget && !this.#access.localWrite) {
+      throw new TypeError("A read cannot land in memory that was registered with { localWrite: false }");
+    }
+    this.bytes?.assertOpen();
+    const message =
+      "Foreign memory has no bytes in JavaScript, so only RDMA can move it. Copy it to a buffer";
+    return this.bytes ?? transferError("EOPNOTSUPP", message);
+  }
+
+  /** In place of `pin`, where there is only TCP. */
+  requireBytes(): this {
+    const bytes = this.forProcessor(false);
+    if (bytes instanceof Error) throw bytes;
+    return this;
   }
 
   /** A card that lacked locked memory may have some later. */

@@ -118,7 +118,8 @@ export class Scheduler {
   }
 
   add(connection: RailConnection, keys: Keys, report: Rail): void {
-    const queue = connection.openQueue<Call>(this.#railTimeout, {
+    const queue = connection.openQueue<Call>({
+      timeout: this.#railTimeout,
       onBatch: (batch) => {
         report.bytes += batch.bytes;
         this.#rails.liveliest = connection;

@@ -1,52 +1,59 @@
-// The server's end of a rail: a control connection whose requests it answers, and a queue pair that only its card serves.
+// The server's end of a rail: a control connection whose requests it answers, and what carries its data.
 import type { IpAddress } from "../../cm/mod.ts";
-import type { Connection, ConnectionRequest } from "../../connection/mod.ts";
+import type { CloseInfo } from "../../connection/mod.ts";
 import { Fifo } from "../../util/fifo.ts";
 import { ignore } from "../../util/waiter.ts";
-import type { ProtectionDomain } from "../../verbs/mod.ts";
+import type { RemoteRegion } from "../../verbs/mod.ts";
+import type { ControlConnection } from "./control.ts";
 import * as format from "./format.ts";
-import type { KeyHolder, Publication } from "./publication.ts";
+import { Loans } from "./loans.ts";
+import type { KeyHolder } from "./publication.ts";
+import type { Registration } from "./registration.ts";
 
 /** How long the last answer gets to reach the client. */
 export const LAST_ANSWER_MS = 1000;
 
+/** The server's end of what carries a rail's data. Once `close` has returned, it reaches no memory. */
+export interface DataEnd extends Pick<KeyHolder, "keyFor" | "close"> {
+  readonly closed: Promise<CloseInfo>;
+}
+
 export class ServerRail implements KeyHolder {
-  readonly held: Set<Publication> = new Set();
+  readonly loans: Loans = new Loans();
   readonly remoteAddr: IpAddress;
-  readonly #control: Connection;
+  readonly #control: ControlConnection;
   readonly #closing = new AbortController();
-  readonly #onClose: (gone: Promise<void>) => void;
+  readonly #onClose: (gone: Promise<void>, error: unknown) => void;
   readonly #recalls = new Fifo<string>();
   /** The client has a buffer for one recall. */
   #mayRecall = true;
   #attaching: Promise<unknown> | undefined;
-  #data: Connection | undefined;
+  #data: DataEnd | undefined;
 
-  constructor(control: Connection, onClose: (gone: Promise<void>) => void) {
+  constructor(control: ControlConnection, onClose: (gone: Promise<void>, error: unknown) => void) {
     this.remoteAddr = control.remoteAddr as IpAddress;
     this.#control = control;
     this.#onClose = onClose;
   }
 
-  get pd(): ProtectionDomain {
-    return (this.#data as Connection).pd;
+  keyFor(registration: Registration): RemoteRegion {
+    return (this.#data as DataEnd).keyFor(registration);
   }
 
-  /** Whether a request can be its data connection, which has no proof of its own. */
-  expects({ remoteAddr }: ConnectionRequest): boolean {
-    return this.#attaching === undefined && remoteAddr.hostname === this.remoteAddr.hostname;
+  /** Whether a connection from there can be its data connection, which has no proof of its own. */
+  expects({ hostname }: IpAddress): boolean {
+    return this.#attaching === undefined && hostname === this.remoteAddr.hostname;
   }
 
-  async attach(request: ConnectionRequest, pd: ProtectionDomain): Promise<void> {
+  async attach(open: (signal: AbortSignal) => Promise<DataEnd> | DataEnd): Promise<void> {
     const { signal } = this.#closing;
-    const options = { pd, receives: { count: 0 }, sendDepth: 4, keepAlive: false, signal };
-    const accepted = request.accept(options).then((data) => {
+    const opened = Promise.try(open, signal).then((data) => {
       this.#data = data;
       if (signal.aborted) data.close();
-      else data.closed.then(() => this.close());
+      else data.closed.then(({ error }) => this.close(error));
     });
-    this.#attaching = accepted.catch(() => this.close());
-    await accepted;
+    this.#attaching = opened.catch(() => this.close());
+    await opened;
   }
 
   /** One request at a time, so a client that floods or does not listen holds only its own buffers. */
@@ -54,7 +61,7 @@ export class ServerRail implements KeyHolder {
     answer: (request: format.Request | undefined, body: Uint8Array<ArrayBuffer>) => object,
   ): Promise<void> {
     let handling = 0;
-    for await (const message of this.#control.messages()) {
+    for (let message; (message = await this.#control.receive()) !== null;) {
       const { request, body } = format.decodeRequest(message.bytes);
       message.close();
       if (request?.type === "key") {
@@ -92,12 +99,12 @@ export class ServerRail implements KeyHolder {
     }
   }
 
-  close(): void {
+  close(error?: unknown): void {
     if (this.#closing.signal.aborted) return;
     this.#closing.abort();
     this.#data?.close();
-    for (const publication of this.held) publication.takeBack(this);
+    for (const publication of this.loans.publications) publication.takeBack(this);
     // A program that closes as soon as it has a notice must not leave the sender in doubt.
-    this.#onClose(this.#control.shutdown({ timeout: LAST_ANSWER_MS }));
+    this.#onClose(this.#control.shutdown({ timeout: LAST_ANSWER_MS }), error);
   }
 }

@@ -1,27 +1,27 @@
 // The server: it admits rails, and answers their requests from its catalog. The cards do the rest.
 import type { IpAddress } from "../../cm/mod.ts";
-import { type Connection, type ConnectionRequest, SocketListener } from "../../connection/mod.ts";
+import type { SocketListener } from "../../connection/mod.ts";
 import type { WaitOptions } from "../../util/abort.ts";
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
-import { peerGone, type RdmaError } from "../../util/error.ts";
+import { peerGone, RdmaError } from "../../util/error.ts";
 import * as is from "../../util/options.ts";
 import { ignore, isolate } from "../../util/waiter.ts";
 import { findAddress, type HostAddress } from "../../verbs/mod.ts";
-import { Gate } from "../kit/gate.ts";
 import { BINDING, type Binding } from "../kit/options.ts";
-import { Proof, secret } from "../kit/secret.ts";
-import { Cards, devices, PLACEMENT, recentAddresses } from "./cards.ts";
+import { secret } from "../kit/secret.ts";
+import { listenOver, transport, type TransportOptions } from "../kit/transport.ts";
+import { Admission, type Entrant } from "./admission.ts";
+import { Cards, checkDevices, devices, PLACEMENT, recentAddresses } from "./cards.ts";
 import { Catalog, type Notice } from "./catalog.ts";
-import { CONTROL_QUEUES } from "./control.ts";
 import * as format from "./format.ts";
 import type { Publication, PublishOptions } from "./publication.ts";
 import type { Rail } from "./rails.ts";
 import { type MemorySource, Registration } from "./registration.ts";
 import { advertise } from "./routes.ts";
-import { LAST_ANSWER_MS, ServerRail } from "./server-rail.ts";
+import { ServerRail } from "./server-rail.ts";
 
 /** Options of {@link listenTransfer}. With `hostname`, `device` or `family`, every rail keeps to it. */
-export interface ListenTransferOptions extends Omit<Binding, "reusePort"> {
+export interface ListenTransferOptions extends Omit<Binding, "reusePort">, TransportOptions {
   /** What a client must know. Without it, `allow` must say who may connect. */
   secret?: string;
   /** The InfiniBand service level, from 0 to 15, in place of the one that the route has. */
@@ -40,6 +40,7 @@ export interface ListenTransferOptions extends Omit<Binding, "reusePort"> {
 const { reusePort: _, ...OWN_PORT } = BINDING;
 const OPTIONS = {
   ...OWN_PORT,
+  transport,
   secret,
   serviceLevel: is.optional(is.integer(0, 15)),
   devices,
@@ -48,11 +49,6 @@ const OPTIONS = {
   onRequest: is.optional(is.callback<ListenTransferOptions["onRequest"]>()),
 } satisfies is.ShapeOf<ListenTransferOptions>;
 const PUBLISH = { ...PLACEMENT, write: is.optional(is.boolean, false) } satisfies is.ShapeOf<PublishOptions>;
-
-function refuse(request: ConnectionRequest, code: string, reason: string): RdmaError {
-  request.reject({ privateData: format.encodeAnswer({ code, reason }) });
-  return format.transferError(code, `Refused a client: ${reason}`);
-}
 
 function keepUntilSettled<T>(pending: Set<Promise<T>>, promise: Promise<T>): Promise<T> {
   pending.add(promise);
@@ -66,8 +62,9 @@ export class TransferServer extends Closable {
   readonly addr: IpAddress;
   readonly #id = format.newId();
   readonly #options: is.Checked<typeof OPTIONS>;
-  readonly #listener: SocketListener<never>;
-  readonly #gate: Gate;
+  readonly #listener: SocketListener<true>;
+  /** Whether any client can come through a card. */
+  readonly #hasCards: boolean;
   readonly #cards = new Cards();
   readonly #catalog = new Catalog();
   readonly #rails = new Map<string, ServerRail>();
@@ -85,20 +82,27 @@ export class TransferServer extends Closable {
       );
     }
     this.#options = options;
-    this.#gate = new Gate(options.timeout);
-    this.#listener = new SocketListener<never>(is.pick(BINDING, options), {
-      serviceLevel: options.serviceLevel,
-    }, {
-      accept: (request, signal) => this.#accept(request, signal),
+    const admission = new Admission(options, {
+      cards: this.#cards,
+      rails: this.#rails,
+      serve: (entrant) => this.#serve(entrant),
+    });
+    this.#listener = listenOver(options, {
+      rdma: (...args) => admission.overRdma(...args),
+      tcp: (...args) => admission.overTcp(...args),
       drop: ignore,
+      defaults: { serviceLevel: options.serviceLevel },
+      greets: true,
     });
     this.addr = this.#listener.addr;
-    // Nothing is ever accepted here, so this waits for the listener's end.
-    this.#listener.accept().catch((error) => {
-      if (error.code === "ECANCELED") return;
-      this.#catalog.notices.end(error);
+    this.#hasCards = this.#listener.connectionManagerFd >= 0;
+    try {
+      if (this.#hasCards) checkDevices(options.devices);
+    } catch (error) {
       this.close();
-    });
+      throw error;
+    }
+    this.#listen();
   }
 
   /** Whether it still listens: it has not been shut down or closed, and the card that it was bound to is not gone. */
@@ -112,7 +116,12 @@ export class TransferServer extends Closable {
     if (!this.isOpen) throw new TypeError("This server is closed");
     if (!this.#hasPublished) this.#openCards();
     const access = { ...rest, remoteRead: true, remoteWrite: write, localWrite: write };
-    const register = (): Registration => new Registration(memory, access).pin(this.#cards.domains);
+    const register = (): Registration => {
+      const registration = new Registration(memory, access);
+      const { domains } = this.#cards;
+      const hasOnlyTcp = domains.length === 0 && this.#options.transport !== "rdma";
+      return hasOnlyTcp ? registration.requireBytes() : registration.pin(domains);
+    };
     const publication = this.#catalog.publish(format.checkName(name), write, register);
     this.#hasPublished = true;
     return publication;
@@ -144,8 +153,19 @@ export class TransferServer extends Closable {
     this.#cards.close();
   }
 
-  /** The addresses that the listener is on. */
+  /** Each connection is served by the time it comes here, so this waits for the listener's end. */
+  async #listen(): Promise<void> {
+    try {
+      for await (const _ of this.#listener);
+    } catch (error) {
+      this.#catalog.notices.end(error);
+      this.close();
+    }
+  }
+
+  /** The addresses of the cards that the listener is on. */
   #ownAddresses(): HostAddress[] {
+    if (!this.#hasCards) return [];
     const { hostname, device, devices, family } = this.#options;
     const bound = hostname === undefined ? undefined : this.addr;
     const all = recentAddresses().filter((each) =>
@@ -163,74 +183,22 @@ export class TransferServer extends Closable {
     for (const { device } of routable.length > 0 ? routable : own) this.#cards.domain(device);
   }
 
-  async #accept(request: ConnectionRequest, signal: AbortSignal): Promise<undefined> {
-    const greeting = format.decodeGreeting(request.privateData);
-    if (greeting === undefined) throw format.protocolError("did not greet");
-    if (greeting.version !== format.VERSION) {
-      const reason = `the server speaks version ${format.VERSION}, and the client ${greeting.version}`;
-      throw refuse(request, "EPROTO", reason);
-    }
-    if (this.#options.devices?.includes(request.device.name) === false) {
-      throw refuse(
-        request,
-        "EXDEV",
-        `the address ${request.localAddr.hostname} is on a card that its devices leave out`,
-      );
-    }
-    if (greeting.role === "data") {
-      const rail = this.#rails.get(greeting.rail);
-      if (!rail?.expects(request)) throw refuse(request, "ECONNRESET", "the rail has ended");
-      return void await rail.attach(request, this.#cards.domain(request.device.name));
-    }
-    using admitted = new DisposableStack();
-    const control = admitted.use(await this.#admit(request, greeting.challenge, signal));
-    signal.throwIfAborted();
-    if (this.#rails.has(greeting.rail)) throw format.protocolError("opened the same rail twice");
-    if (this.#rails.size >= this.#options.maxRails) {
-      const reason = `the server has its ${this.#rails.size} rails already. Raise maxRails there`;
-      // The refusal is the answer to its hello.
-      await control.receive({ signal: AbortSignal.timeout(LAST_ANSWER_MS) })
-        .then(() => control.send(format.encodeAnswer({ code: "ENOBUFS", reason }))).catch(ignore);
-      throw format.transferError("ENOBUFS", `Refused a client: ${reason}`);
-    }
-    admitted.move();
-    this.#serve(greeting.rail, control);
-  }
-
-  /** Accepts a control connection, and resolves once its client has proved the secret. */
-  #admit(request: ConnectionRequest, challenge: Uint8Array, signal: AbortSignal): Promise<Connection> {
-    const proof = new Proof("transfer", "server", this.#options.secret);
-    try {
-      proof.screen(challenge);
-    } catch (error) {
-      throw refuse(request, "EACCES", (error as Error).message);
-    }
-    const accept = async (signal: AbortSignal): Promise<Connection> => {
-      const control = await request.accept({ ...CONTROL_QUEUES, privateData: proof.challenge, signal });
-      await proof.exchange(control, challenge, signal).catch((error) => {
-        control.close();
-        throw error;
-      });
-      return control;
-    };
-    return this.#options.secret === undefined ? accept(signal) : this.#gate.pass(signal, accept);
-  }
-
-  #serve(id: string, control: Connection): void {
+  #serve({ id, control, transport, device }: Entrant): void {
     const { localAddr, remoteAddr } = control as { localAddr: IpAddress; remoteAddr: IpAddress };
-    const report = { device: control.pd.device.name, localAddr, remoteAddr };
+    const report = { transport, device, localAddr, remoteAddr };
     const tell = (state: Pick<Rail, "up" | "error">): void =>
       queueMicrotask(() => this.isOpen && this.#options.onRail?.({ ...report, ...state }));
     tell({ up: true });
-    const rail = new ServerRail(control, (gone) => {
-      tell({ up: false, error: control.closeInfo?.error ?? peerGone() });
+    const rail = new ServerRail(control, (gone, cause) => {
+      const error = cause instanceof RdmaError ? cause : control.closeInfo?.error ?? peerGone();
+      if (error.code === "EPROTO") isolate(() => this.#options.onError?.(error, remoteAddr));
+      tell({ up: false, error });
       this.#rails.delete(id);
       keepUntilSettled(this.#leaving, gone);
     });
     this.#rails.set(id, rail);
-    rail.serve((request, body) => this.#answer(rail, request, body)).catch((error) => {
-      if (error?.code === "EPROTO") isolate(() => this.#options.onError?.(error, rail.remoteAddr));
-    }).then(() => rail.close());
+    rail.serve((request, body) => this.#answer(rail, request, body))
+      .then(() => rail.close(), (error) => rail.close(error));
   }
 
   async #reply(request: Omit<Notice, "name">): Promise<format.Answer<"request"> | format.Refusal> {

@@ -4,10 +4,10 @@ import { test } from "node:test";
 import { connect, Connection, ConnectionRequest, listen } from "../../mod.ts";
 import * as format from "../../protocols/transfer/format.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
-import { abridged, address, notInGuests } from "../support/environment.ts";
+import { abridged, notInGuests } from "../support/environment.ts";
 import { until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
-import { secret, simulated, target } from "./rig.ts";
+import { address, needsRc, secret, simulated, simulatedRc, target } from "./rig.ts";
 import { noise, whole } from "./support.ts";
 
 const SMALL = { receives: { count: 2, size: 512 }, sendDepth: 4, copyPoolSize: 4096, timeout: 60_000 };
@@ -35,6 +35,7 @@ const greeting = (fields) =>
   format.encodeGreeting({
     version: format.VERSION,
     role: "control",
+    card: 0,
     rail: format.newId(),
     challenge: new Uint8Array(16),
     ...fields,
@@ -72,49 +73,60 @@ test("allow keeps a client out although it knows the secret", notInGuests, async
   assert.deepEqual([...asked], [address]);
 });
 
-test("a recorded greeting and proof get nothing, and do the rail no harm", notInGuests, async (t) => {
-  using server = serve({ secret });
-  const { accept } = ConnectionRequest.prototype, { send } = Connection.prototype, greetings = [], sent = [];
-  const restore = () => {
-    ConnectionRequest.prototype.accept = accept;
-    Connection.prototype.send = send;
-  };
-  t.after(restore);
-  ConnectionRequest.prototype.accept = function (options) {
-    greetings.push(this.privateData.slice(0, 40));
-    return accept.call(this, options);
-  };
-  Connection.prototype.send = function (bytes) {
-    sent.push(Uint8Array.from(bytes));
-    return send.call(this, bytes);
-  };
-  using peer = await connectTransfer(target(server));
-  restore();
-  const [{ localAddr }] = peer.rails;
-  assert.ok([...greetings, ...sent].every((bytes) => !new TextDecoder().decode(bytes).includes(secret)));
+test(
+  "a recorded greeting and proof get nothing, and do the rail no harm",
+  needsRc(notInGuests),
+  async (t) => {
+    using server = serve({ secret });
+    const { accept } = ConnectionRequest.prototype,
+      { send } = Connection.prototype,
+      greetings = [],
+      sent = [];
+    const restore = () => {
+      ConnectionRequest.prototype.accept = accept;
+      Connection.prototype.send = send;
+    };
+    t.after(restore);
+    ConnectionRequest.prototype.accept = function (options) {
+      greetings.push(this.privateData.slice(0, 40));
+      return accept.call(this, options);
+    };
+    Connection.prototype.send = function (bytes) {
+      sent.push(Uint8Array.from(bytes));
+      return send.call(this, bytes);
+    };
+    using peer = await connectTransfer(target(server));
+    restore();
+    const [{ localAddr }] = peer.rails;
+    assert.ok([...greetings, ...sent].every((bytes) => !new TextDecoder().decode(bytes).includes(secret)));
 
-  using again = await dial(server, greetings[0]);
-  await again.send(sent[0]);
-  const answers = await Array.fromAsync(again.messages(), ({ bytes }) => [...bytes]);
-  assert.deepEqual(answers, [[0]]);
-  await assert.rejects(dial(server, greetings[1]), { code: "ECONNREFUSED" });
-  await assertServed(peer);
-  assert.deepEqual(peer.rails[0].localAddr, localAddr);
-});
+    using again = await dial(server, greetings[0]);
+    await again.send(sent[0]);
+    const answers = await Array.fromAsync(again.messages(), ({ bytes }) => [...bytes]);
+    assert.deepEqual(answers, [[0]]);
+    await assert.rejects(dial(server, greetings[1]), { code: "ECONNREFUSED" });
+    await assertServed(peer);
+    assert.deepEqual(peer.rails[0].localAddr, localAddr);
+  },
+);
 
-test("a client that has proved nothing gets no data connection, and no answer", notInGuests, async () => {
-  using server = serve({ secret });
-  const fields = { rail: format.newId(), challenge: noise(16) };
-  using stranger = await dial(server, greeting(fields));
-  await assert.rejects(dial(server, greeting({ ...fields, role: "data" })), { code: "ECONNREFUSED" });
-  await stranger.send(format.encodeMessage({ type: "key", publication: server.published.id }));
-  assert.deepEqual(await Array.fromAsync(stranger.messages(), ({ bytes }) => [...bytes]), [[0]]);
-  assert.equal(server.published.holders, 0);
-});
+test(
+  "a client that has proved nothing gets no data connection, and no answer",
+  needsRc(notInGuests),
+  async () => {
+    using server = serve({ secret });
+    const fields = { rail: format.newId(), challenge: noise(16) };
+    using stranger = await dial(server, greeting(fields));
+    await assert.rejects(dial(server, greeting({ ...fields, role: "data" })), { code: "ECONNREFUSED" });
+    await stranger.send(format.encodeMessage({ type: "key", publication: server.published.id }));
+    assert.deepEqual(await Array.fromAsync(stranger.messages(), ({ bytes }) => [...bytes]), [[0]]);
+    assert.equal(server.published.holders, 0);
+  },
+);
 
 test(
   "a hundred clients that say nothing take no place, and the rightful one is served",
-  { skip: abridged && "it takes a guest half a minute, so it runs there with --whole" },
+  needsRc({ skip: abridged && "it takes a guest half a minute, so it runs there with --whole" }),
   async () => {
     using server = serve({ secret, maxRails: 1, timeout: simulated.skip ? 15_000 : 5000 });
     let connected = 0, gone = 0, heard = 0;
@@ -133,7 +145,7 @@ test(
   },
 );
 
-test("strangers, other versions and too many rails are refused by name", simulated, async () => {
+test("strangers, other versions and too many rails are refused by name", simulatedRc, async () => {
   using server = serve({ allow: () => true, maxRails: 1 });
   const at = { hostname: address, port: server.addr.port };
   await assert.rejects(connect(at), { code: "ECONNREFUSED" });

@@ -2,29 +2,31 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { allocateMemory, Connection } from "../../mod.ts";
+import { allocateMemory } from "../../mod.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
 import { notInGuests, onIwarp } from "../support/environment.ts";
 import { until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
-import { secret, setUp, simulated, target } from "./rig.ts";
+import { Control, onTcp, secret, setUp, simulated, target } from "./rig.ts";
 import { noise, whole } from "./support.ts";
 
 /** Keeps the control messages that match from being sent, until `release`. */
 function holdMessages(matches) {
-  const { send } = Connection.prototype, held = [];
-  Connection.prototype.send = function (bytes) {
+  const { send } = Control.prototype, held = [];
+  Control.prototype.send = function (bytes) {
     if (!matches(String(bytes), this)) return send.call(this, bytes);
     return new Promise((resolve) => held.push(() => resolve(this.isOpen && send.call(this, bytes))));
   };
   function release() {
-    Connection.prototype.send = send;
+    Control.prototype.send = send;
     for (const resume of held.splice(0)) resume();
   }
   return { held, release, [Symbol.dispose]: release };
 }
 
-test("memory is pinned once for all peers, out of every server's reach, and for as long as one has used it", async () => {
+test("memory is pinned once for all peers, out of every server's reach, and for as long as one has used it", {
+  skip: onTcp && "TCP pins nothing",
+}, async () => {
   using stack = new DisposableStack(), memory = allocateMemory(4096);
   const peers = [];
   for (const seed of [0, 1, 2]) {
@@ -91,7 +93,7 @@ test("withdrawing many names that a client has open resets no rail", notInGuests
   await Promise.all(names.map((published) => published.withdraw({ timeout: 60_000 })));
   for (const handle of handles) await assert.rejects(handle.read(local, whole(8)), { code: "ESTALE" });
   await rig.kv.read(local, whole(8));
-  assert.equal(rig.queuePairs.length, 1);
+  assert.equal(rig.lives.length, 1);
 });
 
 test("a withdrawal resets the holder that is late, and no other", simulated, async () => {
@@ -109,7 +111,7 @@ test("a withdrawal resets the holder that is late, and no other", simulated, asy
   await until(() => published.holders === 1, "the prompt client");
   deadline.abort();
   await withdrawn;
-  await until(() => rig.queuePairs.length === 3, "the late client's new rail");
+  await until(() => rig.lives.length === 3, "the late client's new rail");
   await assert.rejects(kv.write(local, whole(1)), { code: "ESTALE" });
   assert.deepEqual([events, theirs.regions.size], [[], 0]);
 });

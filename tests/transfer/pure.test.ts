@@ -18,16 +18,35 @@ const requests = fc.oneof(
 
 test("greetings and requests come back as they went", () => {
   const challenges = fc.uint8Array({ minLength: 16, maxLength: 16 });
-  check(fc.nat(255), fc.constantFrom("control", "data"), id, challenges, (version, role, rail, challenge) => {
-    const padded = new Uint8Array(56);
-    padded.set(format.encodeGreeting({ version, role, rail, challenge }));
-    assert.deepEqual(format.decodeGreeting(padded), { version, role, rail, challenge });
-  });
+  check(
+    fc.nat(255),
+    fc.constantFrom("control", "data", "efa"),
+    fc.nat(255),
+    id,
+    challenges,
+    (version, role, card, rail, challenge) => {
+      const padded = new Uint8Array(56);
+      padded.set(format.encodeGreeting({ version, role, card, rail, challenge }));
+      assert.deepEqual(format.decodeGreeting(padded), { version, role, card, rail, challenge });
+    },
+  );
   check(requests, fc.uint8Array(), (request, body) => {
     assert.deepEqual(format.decodeRequest(format.encodeMessage(request, body)), {
       request: { ...request },
       body,
     });
+  });
+});
+
+test("a batch comes back as it went, unless a slice is outside the memory", () => {
+  const slice = fc.tuple(fc.integer({ min: 0, max: 2 ** 47 }), fc.integer({ min: 1, max: 2 ** 32 - 1 }));
+  const slices = fc.array(slice, { minLength: 1, maxLength: format.BATCH_SLICES });
+  check(fc.constantFrom("read", "write"), fc.nat(2 ** 32 - 1), slices, (opcode, key, slices) => {
+    const bytes = format.encodeBatch(opcode, key, slices.flat()), table = bytes.subarray(format.BATCH_HEAD);
+    const end = Math.max(...slices.map(([offset, length]) => offset + length));
+    assert.deepEqual(format.decodeBatchHead(bytes), { opcode, key, count: slices.length });
+    assert.deepEqual(format.decodeSlices(table, end), slices.flat());
+    assert.throws(() => format.decodeSlices(table, end - 1), { code: "EPROTO" });
   });
 });
 

@@ -1,9 +1,26 @@
+import process from "node:process";
 import { allocateMemory, Connection } from "../../mod.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
-import { abridged, address, onSimulatedCard } from "../support/environment.ts";
+import { Scheduler } from "../../protocols/transfer/scheduler.ts";
+import { Channel } from "../../protocols/transfer/tcp/channel.ts";
+import * as environment from "../support/environment.ts";
 import { until } from "../support/process.ts";
 
-export const simulated = { skip: !onSimulatedCard && "it runs on the simulated card" };
+const { abridged, place } = environment;
+
+/** With no card, the suites run over TCP. */
+export const onTcp = place === "host";
+if (onTcp) process.env.RDMAKIT_TRANSPORT = "tcp";
+export const onRc = !onTcp;
+export const address = onRc ? environment.address : "127.0.0.1";
+/** The class of the control connections. */
+export const Control = onRc ? Connection : Channel;
+
+export const simulated = {
+  skip: ["lab", "card"].includes(place) && "it runs with no card or a simulated one",
+};
+export const simulatedRc = { skip: place !== "mlx5" && "it runs on the simulated ConnectX" };
+export const needsRc = ({ skip } = { skip: false }) => ({ skip: (!onRc && "it needs RC") || skip });
 export const SIZE = abridged ? 2 ** 19 : 2 ** 23;
 export const secret = "known to both ends";
 export const target = (server) => ({
@@ -25,6 +42,13 @@ export async function setUp({ size = SIZE, rails = 1, railTimeout, ...options } 
     return queuePairs[queuePairs.length] = detach.call(this);
   };
   stack.defer(() => Connection.prototype.detach = detach);
+  // Each rail that has been up, once for each of its lives.
+  const { add } = Scheduler.prototype, lives = [];
+  Scheduler.prototype.add = function (connection, ...rest) {
+    lives.push(connection);
+    return add.call(this, connection, ...rest);
+  };
+  stack.defer(() => Scheduler.prototype.add = add);
   const peer = stack.use(
     await connectTransfer({
       ...target(server),
@@ -43,6 +67,7 @@ export async function setUp({ size = SIZE, rails = 1, railTimeout, ...options } 
     local,
     kv,
     queuePairs,
+    lives,
     [Symbol.dispose]: () => stack.dispose(),
   };
 }

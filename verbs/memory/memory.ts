@@ -1,4 +1,4 @@
-import { mapMemory, type Mapping, releaseMemory } from "../../ffi/libc/mapping.ts";
+import { canMap, mapMemory, type Mapping, releaseMemory } from "../../ffi/libc/mapping.ts";
 import { addressOf, wrapMemory } from "../../ffi/runtime/memory.ts";
 import { runtime } from "../../ffi/runtime/current.ts";
 import { checkInteger, checkSpan, formatBytes } from "../../util/check.ts";
@@ -47,20 +47,27 @@ export class Memory extends Resource {
   readonly length: number;
   /** @internal */
   readonly regions: Set<MemoryRegion> = new Set();
-  readonly #mapping: Mapping;
+  /** Undefined where there is no `mmap`. Its one window is then an ordinary buffer. */
+  readonly #mapping: Mapping | undefined;
   readonly #windows = new Map<number, ArrayBuffer>();
   readonly #hugePages: boolean;
   #registrations = 0;
   #shareWithChildren: (() => void) | undefined;
 
   /** @internal */
-  constructor(length: number, hugePages: boolean) {
+  constructor(length: number, hugePages: boolean, isMapped = true) {
     checkInteger("length", length, 1, Number.MAX_SAFE_INTEGER);
-    const mapping = mapMemory(length, hugePages, `allocate ${formatBytes(length)}`);
-    super("memory", mapping.address, []);
+    const mapping = isMapped ? mapMemory(length, hugePages, `allocate ${formatBytes(length)}`) : undefined;
+    super("memory", mapping?.address ?? 0, []);
     this.length = length;
     this.#mapping = mapping;
     this.#hugePages = hugePages;
+    if (!isMapped) this.#windows.set(0, new ArrayBuffer(length));
+  }
+
+  /** The address of its first byte. */
+  override get handle(): number {
+    return super.handle || addressOf(this.buffer);
   }
 
   /** All of it, without a copy. Closing detaches the buffer. On Bun it throws above 4 GiB: use {@link Memory.view}. */
@@ -77,7 +84,7 @@ export class Memory extends Resource {
   view(offset: number, length: number): Uint8Array<ArrayBuffer> {
     this.assertOpen();
     checkSpan(offset, length, this.length, "the memory");
-    const max = runtime().maxBufferLength;
+    const max = this.#mapping === undefined ? this.length : runtime().maxBufferLength;
     if (length > max) {
       throw new RangeError(
         `This runtime limits one buffer to ${
@@ -89,7 +96,7 @@ export class Memory extends Resource {
     const start = offset + length - aligned <= max ? aligned : offset;
     let window = this.#windows.get(start);
     if (window === undefined) {
-      const address = this.#mapping.address + start;
+      const address = this.handle + start;
       window = wrapMemory(address, Math.min(max, this.length - start));
       this.#windows.set(start, window);
       backings.set(window, { address, regions: this.regions, memory: this });
@@ -100,7 +107,7 @@ export class Memory extends Resource {
 
   /** @internal Must be called before any part of it is registered. */
   prepareRegistration(): void {
-    if (this.#hugePages) this.#shareWithChildren ??= keepFromChildren(this.#mapping);
+    if (this.#hugePages) this.#shareWithChildren ??= keepFromChildren(this.#mapping as Mapping);
   }
 
   /** @internal Counts the registrations, which can outlast `close` while the card finishes its work. */
@@ -116,7 +123,7 @@ export class Memory extends Resource {
     let unreachable = true;
     for (const window of this.#windows.values()) unreachable = detach(window) && unreachable;
     this.#windows.clear();
-    releaseMemory(this.#mapping, unreachable);
+    if (this.#mapping !== undefined) releaseMemory(this.#mapping, unreachable);
   }
 }
 
@@ -131,7 +138,7 @@ function detach(buffer: ArrayBuffer): boolean {
 }
 
 /**
- * Allocates zeroed, page-aligned memory with `mmap`.
+ * Allocates zeroed, page-aligned memory with `mmap`. Without FFI or Linux it is an ordinary buffer, which TCP can move.
  *
  * @example
  * ```ts
@@ -143,5 +150,6 @@ function detach(buffer: ArrayBuffer): boolean {
  * ```
  */
 export function allocateMemory(length: number, options: MemoryOptions = {}): Memory {
-  return new Memory(length, readOptions("allocateMemory", MEMORY, options).hugePages);
+  const { hugePages } = readOptions("allocateMemory", MEMORY, options);
+  return new Memory(length, hugePages, hugePages || canMap());
 }

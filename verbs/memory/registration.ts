@@ -76,9 +76,8 @@ function accessBits(device: Device, access: Checked<typeof ACCESS>): number {
     (relaxedOrdering ? c.IBV_ACCESS_RELAXED_ORDERING : 0);
 }
 
-/** @internal Checks what the user wants to register, and finds its address. */
-export function toSource(source: Memory | ArrayBufferLike | ArrayBufferView): Source {
-  if (source instanceof Memory) return { address: source.handle, length: source.length, memory: source };
+/** @internal The bytes of a buffer or view, if they can be registered. It calls no C. */
+export function checkRegistrable(source: ArrayBufferLike | ArrayBufferView): Uint8Array {
   const buffer = ArrayBuffer.isView(source) ? source.buffer : source;
   if (!(buffer instanceof ArrayBuffer || buffer instanceof SharedArrayBuffer)) {
     throw new TypeError(`Only a Memory, a buffer or a view can be registered, not ${describe(source)}`);
@@ -92,8 +91,14 @@ export function toSource(source: Memory | ArrayBufferLike | ArrayBufferView): So
     throw new TypeError("A detached buffer cannot be registered");
   }
   if (source.byteLength === 0) throw new RangeError("An empty buffer cannot be registered");
-  const bytes = new Uint8Array(buffer, ArrayBuffer.isView(source) ? source.byteOffset : 0, source.byteLength);
-  const { address, memory } = backingOf(buffer);
+  return new Uint8Array(buffer, ArrayBuffer.isView(source) ? source.byteOffset : 0, source.byteLength);
+}
+
+/** @internal Checks what the user wants to register, and finds its address. */
+export function toSource(source: Memory | ArrayBufferLike | ArrayBufferView): Source {
+  if (source instanceof Memory) return { address: source.handle, length: source.length, memory: source };
+  const bytes = checkRegistrable(source);
+  const { address, memory } = backingOf(bytes.buffer);
   memory?.assertOpen();
   return { address: address + bytes.byteOffset, length: bytes.length, memory, bytes };
 }

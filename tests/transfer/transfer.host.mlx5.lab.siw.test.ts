@@ -2,14 +2,16 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Connection, openDevice } from "../../mod.ts";
+import { DataQueue } from "../../protocols/transfer/data-queue.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
 import { deviceMemory } from "../support/cards.ts";
-import { abridged, address, deviceName } from "../support/environment.ts";
+import { abridged, deviceName } from "../support/environment.ts";
 import { startScript, until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
 import "./admission.ts";
 import "./peers.ts";
-import { secret, setUp, simulated, SIZE, target } from "./rig.ts";
+import "./tcp.ts";
+import { address, Control, onRc, onTcp, secret, setUp, simulated, simulatedRc, SIZE, target } from "./rig.ts";
 import { noise, reversed, whole } from "./support.ts";
 
 test("scattered blocks are read and written, and nothing between them", async () => {
@@ -35,8 +37,8 @@ test("scattered blocks are read and written, and nothing between them", async ()
   let calls = 2;
   for (; calls < 50 && peer.rails.some(({ bytes }) => bytes === 0); calls++) await kv.read(local, blocks);
   assert.deepEqual(
-    peer.rails.map(({ device, up, bytes }) => [device, up, bytes > 0]),
-    Array(2).fill([deviceName, true, true]),
+    peer.rails.map(({ transport, device, up, bytes }) => [transport, device, up, bytes > 0]),
+    Array(2).fill(onTcp ? ["tcp", "", true, true] : ["rdma", deviceName, true, true]),
   );
   assert.equal(peer.rails[0].bytes + peer.rails[1].bytes, calls * total);
 });
@@ -65,7 +67,7 @@ test("reads and writes at once each get their bytes, and each notice follows its
 
 test(
   "a write resolves only once a read has pushed its bytes out of the server's card",
-  simulated,
+  simulatedRc,
   async () => {
     using rig = await setUp();
     const { theirs, local, kv, queuePairs: [{ cq }] } = rig, { check } = cq;
@@ -97,7 +99,7 @@ test("a rail's batches start small, and grow while it keeps up", simulated, asyn
   assert.ok(Math.max(...batches) >= 2 ** 20);
 });
 
-test("a card that takes few reads at a time is given no more", simulated, async (t) => {
+test("a card that takes few reads at a time is given no more", simulatedRc, async (t) => {
   const { detach } = Connection.prototype;
   t.after(() => Connection.prototype.detach = detach);
   Connection.prototype.detach = function () {
@@ -186,7 +188,7 @@ test("a name that every client has closed is withdrawn without a reset", simulat
   await until(() => rig.published.holders === 0, "the release");
   rig.published.close();
   await assert.rejects(rig.peer.open("kv"), { code: "ENOENT" });
-  assert.equal(rig.queuePairs.length, 1);
+  assert.equal(rig.lives.length, 1);
 });
 
 test("calls fail while the server is gone, and after its restart give ESTALE until the name is opened again", async () => {
@@ -209,20 +211,23 @@ for (const rails of [1, 2]) {
     simulated,
     async () => {
       using rig = await setUp({ rails });
-      const { server, theirs, peer, local, kv, queuePairs } = rig;
+      const { server, theirs, peer, local, kv, queuePairs, lives } = rig;
       local.bytes.set(noise(SIZE));
-      const onProgress = () => queuePairs[0].isOpen && queuePairs[0].modify({ state: "error" });
+      const onProgress = () =>
+        onRc
+          ? queuePairs[0].isOpen && queuePairs[0].modify({ state: "error" })
+          : lives[0].control.connection.close();
       await kv.write(local, whole(SIZE), { onProgress, notice: Uint8Array.of(1) });
       assertSameBytes(theirs.bytes, local.bytes);
       await until(() => peer.rails[0].up, "the rail");
-      assert.equal(queuePairs.length, rails + 1);
+      assert.equal(lives.length, rails + 1);
       server.close();
       assert.equal((await Array.fromAsync(server.notices())).length, 1);
     },
   );
 }
 
-test("a silent rail is given up, and a write that it delivers late never lands", simulated, async (t) => {
+test("a silent rail is given up, and a write that it delivers late never lands", simulatedRc, async (t) => {
   using rig = await setUp({ rails: 2, railTimeout: 300 });
   const { theirs, local, kv, peer, queuePairs: [qp] } = rig, { close } = Connection.prototype, held = [];
   // The path is dead: the server hears neither of the writes nor that the client has hung up.
@@ -248,10 +253,10 @@ test("a silent rail is given up, and a write that it delivers late never lands",
 
 test("a notice whose answer is lost is delivered once", simulated, async (t) => {
   using rig = await setUp({ rails: 2 });
-  const { send } = Connection.prototype;
-  t.after(() => Connection.prototype.send = send);
+  const { send } = Control.prototype;
+  t.after(() => Control.prototype.send = send);
   let notices = 0;
-  Connection.prototype.send = function (bytes) {
+  Control.prototype.send = function (bytes) {
     if (String(bytes).includes('"notice"')) notices++;
     else if (notices === 1 && String(bytes).endsWith("{}")) this.close();
     return send.call(this, bytes);
@@ -327,7 +332,7 @@ for (const end of ["peer", "server", "published"]) {
       assertSameBytes(theirs.bytes, bytes);
       assert.deepEqual([...(await server.notices().next()).value.bytes], [3]);
       await assert.rejects(kv.read(local, whole(1)), end === "peer" ? TypeError : { code: "ESTALE" });
-      assert.equal(rig.queuePairs.length, 1);
+      assert.equal(rig.lives.length, 1);
       if (end !== "published") return;
       local.bytes.fill(1);
       await (await rig.peer.open("kv")).read(local, whole(SIZE));
@@ -363,12 +368,14 @@ test("each request gets its reply, slow ones hold up no key, and a shutdown wait
   slow.resolve();
   assert.deepEqual((await Promise.all(waiting)).map(([i]) => i), [0, 1, 2, 3]);
   await ending;
-  assert.equal(rig.queuePairs.length, 1);
+  assert.equal(rig.lives.length, 1);
 });
 
-test("a shutdown cuts the calls that miss its deadline", simulated, async () => {
+test("a shutdown cuts the calls that miss its deadline", simulated, async (t) => {
   using rig = await setUp();
-  rig.queuePairs[0].postSend = () => {};
+  const { post } = DataQueue.prototype;
+  t.after(() => DataQueue.prototype.post = post);
+  DataQueue.prototype.post = () => {};
   const cut = assert.rejects(rig.kv.read(rig.local, whole(1)), { code: "ETIMEDOUT", message: /shutdown/ });
   await rig.peer.shutdown({ timeout: 20 });
   await cut;
@@ -386,7 +393,7 @@ test("an option that is unknown or of the wrong kind is refused", simulated, asy
   );
 });
 
-test("dma-bufs and bare addresses work on both sides", simulated, async () => {
+test("dma-bufs and bare addresses work on both sides", simulatedRc, async () => {
   using device = openDevice(deviceName);
   const pd = device.createProtectionDomain(), size = 300_000, plain = pd.allocate(size);
   using theirs = deviceMemory(pd, size), ours = deviceMemory(pd, size);
