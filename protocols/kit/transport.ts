@@ -66,7 +66,7 @@ export function adviseTransport(error: unknown): unknown {
 function isFinal(error: unknown): boolean {
   if (error instanceof TypeError || error instanceof RangeError) return true;
   return error instanceof RdmaError && error.code === "EACCES" &&
-    !/^(ibv_|rdma_(?!connect))/.test(error.operation);
+    !/^(dlopen|ibv_|rdma_(?!connect))/.test(error.operation);
 }
 
 function hasIwarp(): boolean {

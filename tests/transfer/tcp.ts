@@ -82,11 +82,11 @@ test("memory that is freed under a call fails it, and its successor's bytes go n
     const ours = stack.use(allocateMemory(4 * SIZE)), local = rig.peer.register(ours);
     const [from, to] = opcode === "read" ? [rig.theirs, ours] : [ours, rig.theirs];
     from.bytes.fill(1);
-    function onProgress(bytes) {
+    const onProgress = (bytes) => {
       if (bytes < SIZE || !from.isOpen) return;
       from.close();
       stack.use(allocateMemory(4 * SIZE)).bytes.fill(2);
-    }
+    };
     await assert.rejects(
       rig.kv[opcode](local, whole(4 * SIZE), { onProgress }),
       opcode === "read" ? { code: "ESTALE" } : TypeError,
