@@ -1,4 +1,4 @@
-// Builds the library in lab/mlx5/, and lays out the files through which rdma-core finds the card that it plays.
+// Builds the library in lab/card/ and lab/mlx5/, and lays out the files through which rdma-core finds the card that it plays.
 import {
   existsSync,
   mkdirSync,
@@ -56,13 +56,13 @@ const FLAGS = "-std=gnu11 -O2 -flto -fno-strict-aliasing -fvisibility=hidden -fP
 const INSTALL = 'Install it with "apt-get install gcc libc6-dev libibverbs-dev ibverbs-providers librdmacm1"';
 
 async function build({ signal, progress }: Partial<Activity>): Promise<string> {
-  const folder = fileURLToPath(new URL("mlx5", import.meta.url));
-  if (!existsSync(folder)) {
+  const folders = ["card", "mlx5"].map((name) => fileURLToPath(new URL(name, import.meta.url)));
+  if (!existsSync(folders[0])) {
     throw new Error(
       "The simulated card needs C files that a compiled executable lacks. Run it from the package",
     );
   }
-  const files = readdirSync(folder).sort().map((name) => join(folder, name));
+  const files = folders.flatMap((folder) => readdirSync(folder).sort().map((name) => join(folder, name)));
   const name = `mlx5-${digest(process.arch, ...FLAGS, ...files.map((file) => readFileSync(file, "utf8")))}`;
   const entry = await cached(name, async (draft) => {
     const compiler = findProgram("cc") ?? findProgram("gcc");
@@ -74,7 +74,8 @@ async function build({ signal, progress }: Partial<Activity>): Promise<string> {
       const error = complaint.split("\n").find((line) => line.includes("error")) ?? complaint.trim();
       return `Cannot build the simulated card: ${header ? `${header} is missing. ${INSTALL}` : error}`;
     };
-    await capture(compiler, [...FLAGS, ...sources, "-o", join(draft, LIBRARY)], { signal, summarize });
+    const args = [...FLAGS, "-I", folders[1], ...sources, "-o", join(draft, LIBRARY)];
+    await capture(compiler, args, { signal, summarize });
   });
   return join(entry, LIBRARY);
 }

@@ -1,8 +1,7 @@
-// The devices' addresses and links. The first has fe80::5054:ff:fe00:1, 192.0.2.1 and fd00::1, and the second
+// The devices' addresses. The first has fe80::5054:ff:fe00:1, 192.0.2.1 and fd00::1, and the second
 // fe80::5054:ff:fe00:101, 198.51.100.1 and fd00:1::1. As on a real ConnectX, each address has a RoCE v1 GID and then
 // a RoCE v2 one.
 #include "card.h"
-#include <limits.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 
@@ -18,16 +17,6 @@ const struct in6_addr gids[MAX_DEVICES * GIDS] = {
   TWICE(LINK_LOCAL(0)), TWICE(IPV4(192, 0, 2, 1)),    TWICE(IPV6(0)),
   TWICE(LINK_LOCAL(1)), TWICE(IPV4(198, 51, 100, 1)), TWICE(IPV6(1)),
 };
-
-// A device's link is cut while the card's folder has a file cut/DEVICE. Looking takes a system call, so the data path
-// goes by what was seen last.
-void read_links(void) {
-  static const char *const files[MAX_DEVICES] = {"/cut/mlx5_0", "/cut/mlx5_1"};
-  char path[PATH_MAX];
-  for (int device = 0; device < devices; device++) {
-    card->is_cut[device] = access(in_folder(files[device], path, sizeof path), F_OK) == 0;
-  }
-}
 
 static struct in6_addr as_gid(const struct sockaddr_in6 *address) {
   if (address->sin6_family == AF_INET6) return address->sin6_addr;

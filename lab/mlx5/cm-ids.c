@@ -217,7 +217,7 @@ static int migrate_id(struct descriptor *channel, const struct rdma_ucm_migrate_
 static const struct {
   int (*handler)(struct cm_id *, const void *in);
   size_t id_offset;
-} commands[] = {
+} cm_commands[] = {
   ON_ID(DESTROY_ID, destroy_id, destroy_id),
   ON_ID(BIND_IP, bind_id, bind_ip),
   ON_ID(RESOLVE_IP, resolve_address, resolve_ip),
@@ -236,11 +236,11 @@ static const struct {
 static int dispatch(struct descriptor *channel, uint32_t number, const void *in) {
   if (number == RDMA_USER_CM_CMD_CREATE_ID) return create_id(channel, in);
   if (number == RDMA_USER_CM_CMD_MIGRATE_ID) return migrate_id(channel, in);
-  if (number >= sizeof commands / sizeof *commands || commands[number].handler == NULL) {
+  if (number >= sizeof cm_commands / sizeof *cm_commands || cm_commands[number].handler == NULL) {
     return unsupported("multicast or InfiniBand addresses");
   }
-  struct cm_id *id = find_in(channel, CM_ID, *(const handle *)((const char *)in + commands[number].id_offset));
-  return id == NULL ? ENOENT : commands[number].handler(id, in);
+  struct cm_id *id = find_in(channel, CM_ID, *(const handle *)((const char *)in + cm_commands[number].id_offset));
+  return id == NULL ? ENOENT : cm_commands[number].handler(id, in);
 }
 
 int cm_command(struct descriptor *channel, const void *bytes, size_t length) {

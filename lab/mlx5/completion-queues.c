@@ -37,17 +37,8 @@ int create_cq(struct command *command) {
   return 0;
 }
 
-int destroy_cq(struct command *command) {
-  struct cq *cq = find_in(command->device, CQ, ((const struct ib_uverbs_destroy_cq *)command->in)->cq_handle);
-  if (cq == NULL) return EINVAL;
-  if (cq->object.users > 0) return EBUSY;
-  *(struct ib_uverbs_destroy_cq_resp *)command->out = (struct ib_uverbs_destroy_cq_resp){
-    settle_events(&cq->completions, sizeof(struct ib_uverbs_comp_event_desc)),
-    settle_events(&cq->async, sizeof(struct ib_uverbs_async_event_desc)),
-  };
-  destroy(CQ, cq);
-  return 0;
-}
+// A poll leaves the arming as it is.
+void polling(handle cq) { (void)cq; }
 
 static uint32_t unpolled(struct cq *cq) {
   __be32 consumed;

@@ -78,30 +78,6 @@ void fail_qp(struct qp *qp) {
   schedule(qp);
 }
 
-// Whether a change of state has the attributes that it needs and no others, as in the kernel's ib_modify_qp_is_ok.
-static bool is_allowed(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to, uint32_t mask) {
-  uint32_t rc = type == IBV_QPT_RC ? ~0u : 0, connected = type == IBV_QPT_UD ? 0 : ~0u;
-  uint32_t rights = connected ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY, needed = 0, optional = 0;
-  uint32_t while_sending = IBV_QP_CUR_STATE | rights | (rc & IBV_QP_MIN_RNR_TIMER);
-  if (to == IBV_QPS_INIT && from <= IBV_QPS_INIT) {
-    *(from == IBV_QPS_RESET ? &needed : &optional) = IBV_QP_PKEY_INDEX | IBV_QP_PORT | rights;
-  } else if (to == IBV_QPS_RTR && from == IBV_QPS_INIT) {
-    needed = (connected & (IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN)) |
-             (rc & (IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
-    optional = IBV_QP_PKEY_INDEX | rights;
-  } else if (to == IBV_QPS_RTS && from == IBV_QPS_RTR) {
-    needed = IBV_QP_SQ_PSN | (rc & (IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC));
-    optional = while_sending;
-  } else if (to == IBV_QPS_RTS && from >= IBV_QPS_RTS && from <= IBV_QPS_SQE) {
-    optional = while_sending;
-  } else if (to == IBV_QPS_SQD && from == IBV_QPS_RTS) {
-    optional = IBV_QP_EN_SQD_ASYNC_NOTIFY;
-  } else if (to != IBV_QPS_RESET && (to != IBV_QPS_ERR || from == IBV_QPS_RESET)) {
-    return false;
-  }
-  return (mask & needed) == needed && !(mask & ~(needed | optional | IBV_QP_STATE));
-}
-
 static int check_values(const struct qp *qp, const struct ib_uverbs_modify_qp *in) {
   uint32_t mask = in->attr_mask;
   if (((mask & IBV_QP_PORT) && in->port_num != 1) || ((mask & IBV_QP_PKEY_INDEX) && in->pkey_index != 0) ||
@@ -148,4 +124,13 @@ int modify_qp(struct command *command) {
   if ((in->attr_mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) && in->en_sqd_async_notify) raise_async(&qp->async, IBV_EVENT_SQ_DRAINED);
   if (run_qp(qp)) schedule(qp);
   return 0;
+}
+
+void posted(enum spin_lock_use use, handle owner) {
+  struct qp *qp = slot(QP, index_of(owner));
+  // A receive needs the card only to be flushed.
+  if (use == RECEIVE_LOCK && qp->attributes.qp_state != IBV_QPS_ERR) return;
+  lock_card();
+  if (qp->object.process == self && (executes_at_poll || run_qp(qp))) schedule(qp);
+  unlock_card();
 }

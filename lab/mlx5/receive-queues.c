@@ -130,7 +130,7 @@ static int scatter(const struct qp *qp, const struct entry *entry, struct messag
   for (const struct mlx5_wqe_data_seg *segment = entry->first; segment < entry->end && left > 0; segment++) {
     uint64_t length = be32toh(segment->byte_count) < left ? be32toh(segment->byte_count) : left;
     left -= length;
-    if (!into_cqe) allowed &= add_registered(target, entry->pd, segment->lkey, segment->addr, length, IBV_ACCESS_LOCAL_WRITE);
+    if (!into_cqe) allowed &= add_registered(target, entry->pd, be32toh(segment->lkey), be64toh(segment->addr), length, IBV_ACCESS_LOCAL_WRITE);
   }
   if (left > 0) return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
   if (into_cqe) {

@@ -27,7 +27,7 @@ static bool gather(const struct qp *qp, const char *next, const char *end, uint3
       add_buffer(data, next + sizeof length, length);
       next += (sizeof length + length + SEGMENT - 1) / SEGMENT * SEGMENT;
     } else {
-      if (!add_registered(data, qp->pd, segment->lkey, segment->addr, length, access)) return false;
+      if (!add_registered(data, qp->pd, be32toh(segment->lkey), be64toh(segment->addr), length, access)) return false;
       next += SEGMENT;
     }
   }

@@ -34,7 +34,7 @@ int respond(struct qp *qp, struct message *message) {
   if (!(qp->attributes.qp_access_flags & access) || (!writes && qp->attributes.max_dest_rd_atomic == 0) ||
       (message->atomic && be64toh(remote->raddr) % 8 != 0)) return refuse(qp, MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR);
   struct buffers *target = &message->target;
-  if (!add_registered(target, qp->pd, remote->rkey, remote->raddr, message->data.length, access)) {
+  if (!add_registered(target, qp->pd, be32toh(remote->rkey), be64toh(remote->raddr), message->data.length, access)) {
     return refuse(qp, MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR);
   }
   if (message->opcode == MLX5_OPCODE_RDMA_WRITE_IMM) return receive(qp, message);

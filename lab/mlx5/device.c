@@ -1,21 +1,36 @@
-// The commands that libibverbs writes to a device, and those of them that concern no queue and no memory.
+// The card as a whole: its tables, its pages, and the commands that concern no queue and no memory.
 #include "card.h"
 
 #define MAX_DEPTH 32768
-#define USABLE_OBJECTS (MAX_OBJECTS - 2)
 
-// An older library has room for only the start of a reply.
-static void reply(void *out, size_t room, const void *answer, size_t size) { memcpy(out, answer, size < room ? size : room); }
+const struct table tables[KINDS] = {COMMON_TABLES, [CM_ID] = TABLE(ids), [CM_EVENT] = TABLE(cm_events), [SRQ] = TABLE(srqs)};
+
+void release(enum kind kind, void *object) {
+  if (kind == CM_ID) hang_up(object), release_port(object);
+}
+
+// Each kind of page has 256 places. Doorbell pages come first, and the clock's last.
+static size_t offset_of_pages(int kind) { return (size_t)getpagesize() * 256 * kind; }
+
+size_t size_of_device_pages(void) { return offset_of_pages(MLX5_IB_MMAP_CLOCK_INFO + 1); }
+
+// The card's clock ticks in nanoseconds.
+void power_on(void) {
+  struct timespec wall;
+  clock_gettime(CLOCK_REALTIME, &wall);
+  *(struct mlx5_ib_clock_info *)(device_pages + offset_of_pages(MLX5_IB_MMAP_CLOCK_INFO)) = (struct mlx5_ib_clock_info){
+    .nsec = wall.tv_sec * 1000000000ull + wall.tv_nsec, .cycles = now(), .mult = 1, .mask = INT64_MAX,
+    .sign = traits.busy_clock ? MLX5_IB_CLOCK_INFO_KERNEL_UPDATING : 0,
+  };
+}
 
 static int get_context(struct command *command) {
   const char *single = getenv("MLX5_SINGLE_THREADED");
   if (single != NULL && strcmp(single, "1") == 0) return unsupported("MLX5_SINGLE_THREADED");
   const struct mlx5_ib_alloc_ucontext_req_v2 *driver = command->driver_in;
   if (driver->flags & MLX5_IB_ALLOC_UCTX_DEVX) return EOPNOTSUPP; // libmlx5 asks again without it
-  struct descriptor *events = open_descriptor(EVENT_CHANNEL);
-  if (events == NULL) return errno;
-  command->device->async_events = events->object.handle;
-  *(struct ib_uverbs_get_context_resp *)command->out = (struct ib_uverbs_get_context_resp){events->fd, 1};
+  int error = open_context(command);
+  if (error) return error;
   struct mlx5_ib_alloc_ucontext_resp answer = {
     .qp_tab_size = 1 << 18, .bf_reg_size = 512, .tot_bfregs = driver->total_num_bfregs, .cache_line_size = 64,
     .max_sq_desc_sz = 1024, .max_rq_desc_sz = 512, .max_send_wqebb = MAX_DEPTH, .max_recv_wr = MAX_DEPTH,
@@ -60,66 +75,24 @@ static int query_port(struct command *command) {
   return 0;
 }
 
-static int allocate_pd(struct command *command) {
-  struct object *pd = create(PD, command->device->object.handle);
-  if (pd == NULL) return ENOMEM;
-  ((struct ib_uverbs_alloc_pd_resp *)command->out)->pd_handle = pd->handle;
-  ((struct mlx5_ib_alloc_pd_resp *)command->driver_out)->pdn = pd->handle;
-  return 0;
-}
-
-static int deallocate_pd(struct command *command) {
-  struct object *pd = find_in(command->device, PD, ((const struct ib_uverbs_dealloc_pd *)command->in)->pd_handle);
-  if (pd == NULL) return EINVAL;
-  if (pd->users > 0) return EBUSY;
-  destroy(PD, pd);
-  return 0;
+static int allocate_numbered_pd(struct command *command) {
+  int error = allocate_pd(command);
+  ((struct mlx5_ib_alloc_pd_resp *)command->driver_out)->pdn = ((struct ib_uverbs_alloc_pd_resp *)command->out)->pd_handle;
+  return error;
 }
 
 static int create_ah(struct command *command) {
-  const struct ib_uverbs_create_ah *in = command->in;
-  struct object *pd = find_in(command->device, PD, in->pd_handle);
-  if (pd == NULL) return EINVAL;
-  const struct ib_uverbs_ah_attr *path = &in->attr;
+  const struct ib_uverbs_ah_attr *path = &((const struct ib_uverbs_create_ah *)command->in)->attr;
+  struct ah *ah;
   int error = check_path(command->device->device, path->is_global, path->port_num, path->grh.sgid_index, path->grh.dgid);
-  if (error) return error;
-  struct ah *ah = create(AH, pd->parent);
-  if (ah == NULL) return ENOMEM;
-  ah->pd = pd->handle;
-  pd->users++;
-  ((struct ib_uverbs_create_ah_resp *)command->out)->ah_handle = ah->object.handle;
-  return 0;
+  return error ?: add_ah(command, &ah);
 }
 
-static int destroy_ah(struct command *command) {
-  struct ah *ah = find_in(command->device, AH, ((const struct ib_uverbs_destroy_ah *)command->in)->ah_handle);
-  if (ah == NULL) return EINVAL;
-  card->pds[index_of(ah->pd)].users--;
-  destroy(AH, ah);
-  return 0;
-}
-
-static int create_channel(struct command *command) {
-  struct descriptor *channel = open_descriptor(EVENT_CHANNEL);
-  if (channel == NULL) return errno;
-  ((struct ib_uverbs_create_comp_channel_resp *)command->out)->fd = channel->fd;
-  return 0;
-}
-
-#define ANSWERS(name, handler, type) \
-  [IB_USER_VERBS_CMD_##name] = {handler, sizeof(struct ib_uverbs_##type), sizeof(struct ib_uverbs_##type##_resp), NULL}
-#define DOES(name, handler, type) [IB_USER_VERBS_CMD_##name] = {handler, sizeof(struct ib_uverbs_##type), 0, NULL}
-#define LACKS(name, what) [IB_USER_VERBS_##name] = {.missing = what}
-
-static const struct {
-  int (*handler)(struct command *);
-  size_t in_size, out_size; // without the driver's part
-  const char *missing;
-} commands[IB_USER_VERBS_CMD_COMMAND_MASK + 1] = {
+const struct command_row commands[IB_USER_VERBS_CMD_COMMAND_MASK + 1] = {
   ANSWERS(GET_CONTEXT, get_context, get_context),
   ANSWERS(QUERY_DEVICE, query_device, query_device),
   ANSWERS(QUERY_PORT, query_port, query_port),
-  ANSWERS(ALLOC_PD, allocate_pd, alloc_pd),
+  ANSWERS(ALLOC_PD, allocate_numbered_pd, alloc_pd),
   DOES(DEALLOC_PD, deallocate_pd, dealloc_pd),
   ANSWERS(CREATE_AH, create_ah, create_ah),
   DOES(DESTROY_AH, destroy_ah, destroy_ah),
@@ -146,42 +119,3 @@ static const struct {
   LACKS(EX_CMD_CREATE_WQ, "work queues"),
   LACKS(EX_CMD_MODIFY_CQ, "moderation of completion events"),
 };
-
-int verbs_command(struct descriptor *device, const void *bytes, size_t length) {
-  const struct ib_uverbs_cmd_hdr *header = bytes;
-  if (length < sizeof *header) return EINVAL;
-  typeof(commands[0]) *known = &commands[header->command & IB_USER_VERBS_CMD_COMMAND_MASK];
-  if (known->handler == NULL) return unsupported(known->missing ?: "this verb");
-  if (length < sizeof *header + known->in_size) return EINVAL;
-
-  const char *body = (const char *)(header + 1);
-  struct command command = {device, .extended = header->command & IB_USER_VERBS_CMD_FLAG_EXTENDED};
-  if (command.extended) {
-    const struct ib_uverbs_ex_cmd_hdr *more = (const void *)body;
-    body += sizeof *more;
-    // An extended command starts like the plain one, less the address of the reply.
-    command.in = known->out_size > 0 ? body - sizeof more->response : body;
-    command.driver_in = body + header->in_words * 8;
-    command.out = pointer(more->response);
-    command.out_size = header->out_words * 8;
-    command.driver_out_size = more->provider_out_words * 8;
-  } else {
-    command.in = body;
-    command.driver_in = body + known->in_size;
-    if (known->out_size > 0) {
-      command.out = pointer(*(const uint64_t *)body);
-      command.out_size = known->out_size;
-      command.driver_out_size = header->out_words * 4 - known->out_size;
-    }
-  }
-  if (command.out != NULL) {
-    command.driver_out = (char *)command.out + command.out_size;
-    memset(command.out, 0, command.out_size + command.driver_out_size);
-  }
-  lock_card();
-  // A real card gets through what was posted in less time than a command takes.
-  run_busy_qps();
-  int error = known->handler(&command);
-  unlock_card();
-  return error;
-}

@@ -29,6 +29,16 @@ const char *in_folder(const char *path, char *buffer, size_t size) {
 
 int count_devices(void) { return access("/dev/infiniband/uverbs1", F_OK) == 0 ? 2 : 1; }
 
+// A device's link is cut while the card's folder has a file cut/DEVICE. Looking takes a system call, so the data path
+// goes by what was seen last.
+void read_links(void) {
+  static const char *const files[MAX_DEVICES] = {"/cut/" DEVICE_NAME "_0", "/cut/" DEVICE_NAME "_1"};
+  char path[PATH_MAX];
+  for (int device = 0; device < devices; device++) {
+    card->is_cut[device] = access(in_folder(files[device], path, sizeof path), F_OK) == 0;
+  }
+}
+
 // An errno alone would not tell the user that a real card could have done it.
 int unsupported(const char *what) {
   static const char *last;
@@ -82,24 +92,11 @@ static void forget_parent(void) {
   forget_pipes();
 }
 
-// The file of the card's state, which also serves as a device. It starts with the pages that libmlx5 maps from one,
-// because UCX and libfabric would undo a hook on mmap.
+// The file of the card's state, which also serves as a device. It starts with the pages that a provider maps from
+// one, because UCX and libfabric would undo a hook on mmap.
 int open_state(void) {
   char path[PATH_MAX];
   return syscall(SYS_openat, AT_FDCWD, in_folder("/state", path, sizeof path), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-}
-
-// Each kind of page has 256 places. Doorbell pages come first, and the clock's last.
-static size_t offset_of_pages(int kind) { return (size_t)getpagesize() * 256 * kind; }
-
-// The card's clock ticks in nanoseconds.
-static void set_clock(void) {
-  struct timespec wall;
-  clock_gettime(CLOCK_REALTIME, &wall);
-  *(struct mlx5_ib_clock_info *)(device_pages + offset_of_pages(MLX5_IB_MMAP_CLOCK_INFO)) = (struct mlx5_ib_clock_info){
-    .nsec = wall.tv_sec * 1000000000ull + wall.tv_nsec, .cycles = now(), .mult = 1, .mask = INT64_MAX,
-    .sign = traits.busy_clock ? MLX5_IB_CLOCK_INFO_KERNEL_UPDATING : 0,
-  };
 }
 
 static int map_card(void) {
@@ -118,12 +115,12 @@ static int map_card(void) {
   if (fd < 0) return errno;
   flock(fd, LOCK_EX);
   bool first = lseek(fd, 0, SEEK_END) == 0;
-  size_t start = offset_of_pages(MLX5_IB_MMAP_CLOCK_INFO + 1), size = start + sizeof *card;
+  size_t start = size_of_device_pages(), size = start + sizeof *card;
   device_pages = ftruncate(fd, size) ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   int error = device_pages == MAP_FAILED ? errno : 0;
   if (!error) {
     card = (struct card *)(device_pages + start);
-    if (first) init_robust(&card->lock), set_clock();
+    if (first) init_robust(&card->lock), power_on();
     pthread_atfork(NULL, NULL, forget_parent);
   }
   flock(fd, LOCK_UN);

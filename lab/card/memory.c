@@ -78,11 +78,11 @@ void add_buffer(struct buffers *buffers, const void *start, uint64_t length) {
 }
 
 // Adds the memory that a key and an address name, if the key allows that access to it.
-bool add_registered(struct buffers *buffers, handle pd, __be32 key, __be64 address, uint64_t length, uint32_t access) {
+bool add_registered(struct buffers *buffers, handle pd, uint32_t key, uint64_t address, uint64_t length, uint32_t access) {
   if (length == 0) return true;
-  const struct mr *mr = find(MR, be32toh(key));
+  const struct mr *mr = find(MR, key);
   if (mr == NULL || mr->pd != pd || (mr->access & access) != access) return false;
-  uint64_t offset = be64toh(address) - mr->iova;
+  uint64_t offset = address - mr->iova;
   if (offset > mr->length || length > mr->length - offset) return false;
   add_buffer(buffers, pointer(mr->start + offset), length);
   return true;

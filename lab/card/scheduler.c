@@ -1,7 +1,7 @@
 // When the card runs.
 //
-// A doorbell is a store to memory, which nothing can intercept cheaply. But libmlx5 holds a spin lock around each
-// post and each poll, so this file supplies the spin locks. Bit 0 of one says that it is held, the next two bits
+// A doorbell is a store to memory, which nothing can intercept cheaply. But a provider holds a spin lock around
+// each post and each poll, so this file supplies the spin locks. Bit 0 of one says that it is held, the next two bits
 // what it guards, and the rest whose it is. A background thread does what no call sets off.
 #include "card.h"
 #include <linux/futex.h>
@@ -84,15 +84,6 @@ void run_background(void) {
   }
 }
 
-static void posted(enum spin_lock_use use, handle owner) {
-  struct qp *qp = slot(QP, index_of(owner));
-  // A receive needs the card only to be flushed.
-  if (use == RECEIVE_LOCK && qp->attributes.qp_state != IBV_QPS_ERR) return;
-  lock_card();
-  if (qp->object.process == self && (executes_at_poll || run_qp(qp))) schedule(qp);
-  unlock_card();
-}
-
 #pragma GCC visibility push(default)
 
 int pthread_spin_init(pthread_spinlock_t *lock, int shared) {
@@ -107,10 +98,13 @@ int pthread_spin_trylock(pthread_spinlock_t *lock) {
 }
 
 int pthread_spin_lock(pthread_spinlock_t *lock) {
-  if (executes_at_poll && (*lock >> 1 & 3) == POLL_LOCK && self != 0 && card->processes[self].busy_qps.size > 0) {
-    lock_card();
-    run_busy_qps();
-    unlock_card();
+  if ((*lock >> 1 & 3) == POLL_LOCK && self != 0) {
+    polling(*lock >> 3);
+    if (executes_at_poll && card->processes[self].busy_qps.size > 0) {
+      lock_card();
+      run_busy_qps();
+      unlock_card();
+    }
   }
   while (__atomic_fetch_or(lock, HELD, __ATOMIC_ACQUIRE) & HELD) sched_yield();
   return 0;

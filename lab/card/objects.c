@@ -2,12 +2,6 @@
 #include "card.h"
 
 #define FIRST_INDEX 2 // no handle may be 0, nor MLX5_INVALID_LKEY
-#define TABLE(field) {offsetof(struct card, field), sizeof card->field[0]}
-
-static const struct { size_t offset, stride; } tables[KINDS] = {
-  [QP] = TABLE(qps), [CM_ID] = TABLE(ids), [CM_EVENT] = TABLE(cm_events), [SRQ] = TABLE(srqs), [CQ] = TABLE(cqs),
-  [MR] = TABLE(mrs), [AH] = TABLE(ahs), [PD] = TABLE(pds), [DESCRIPTOR] = TABLE(descriptors),
-};
 
 void *slot(enum kind kind, uint32_t index) { return (char *)card + tables[kind].offset + index * tables[kind].stride; }
 
@@ -54,7 +48,7 @@ void *next_object(enum kind kind, const void *previous) {
 
 void destroy(enum kind kind, void *doomed) {
   struct object *object = doomed;
-  if (kind == CM_ID) hang_up(doomed), release_port(doomed);
+  release(kind, doomed);
   if (kind == MR) unmap_dmabuf(doomed);
   unpin(kind, object);
   set_parent(object, 0);
