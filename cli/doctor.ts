@@ -39,9 +39,11 @@ function verdict({ ok, device, findings }: HostDiagnosis, gidIndex: number | und
   const has = (wanted: Finding["id"]): boolean =>
     findings.some(({ id, devices }) => id === wanted && devices.some((name) => name === device));
   if (!has("transfer")) return `RDMA looks ready on ${device}${warnings}, but no transfer has proved it.`;
-  return has("datagrams-only")
-    ? `Only UD datagrams work on ${device}${warnings}. Connections, sockets, calls and transfers do not.`
-    : `RDMA works on ${device}${warnings}.`;
+  if (!has("datagrams-only")) return `RDMA works on ${device}${warnings}.`;
+  const [working, others] = has("no-reads")
+    ? ["datagrams", "Transfers, calls"]
+    : ["transfers, cp and datagrams", "Calls"];
+  return `Only ${working} work on ${device}${warnings}. ${others}, net and http need transport: "auto".`;
 }
 
 async function run({ device, ibPort, gidIndex, timeout, json, report }: Options): Promise<void> {

@@ -1,6 +1,14 @@
 import process from "node:process";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { type LabOptions, type LabOutput, MAX_CARDS, MAX_HOSTS, PROVIDERS, runLab } from "../lab/mod.ts";
+import {
+  isSimulated,
+  type LabOptions,
+  type LabOutput,
+  MAX_CARDS,
+  MAX_HOSTS,
+  PROVIDERS,
+  runLab,
+} from "../lab/mod.ts";
 import {
   addExamples,
   addModes,
@@ -23,8 +31,10 @@ interface Flags
 }
 
 const COMMON = "command --hosts --cards --env --timeout --results --label --quiet";
+const NATIVE = { takes: COMMON, why: "the simulated card runs in no virtual machine" };
 const MODES = {
-  "--provider=mlx5": { takes: COMMON, why: "the simulated card runs in no virtual machine" },
+  "--provider=mlx5": NATIVE,
+  "--provider=efa": NATIVE,
   "": { takes: `${COMMON} --provider --cpus --memory --kernel --accel` },
 };
 
@@ -34,16 +44,19 @@ export function define(command: Command): void {
     .description(
       "Run a command on Soft-RoCE or Soft-iWARP in throw-away virtual machines. They see this machine's files, " +
         "change none outside the results folder, and reach only each other. " +
-        "With --provider mlx5, run it natively on a simulated ConnectX.",
+        "With --provider mlx5 or efa, run it natively on a simulated ConnectX or AWS EFA.",
     )
     .usage("[options] -- <command...>")
     .argument("<command...>", "what every host runs; $RDMAKIT_LAB_HOST tells them apart")
     .addOption(
-      new Option("--provider <name>", "rxe is Soft-RoCE, siw Soft-iWARP, and mlx5 a simulated card")
+      new Option(
+        "--provider <name>",
+        "rxe is Soft-RoCE, siw Soft-iWARP, and mlx5 and efa are simulated cards",
+      )
         .choices(PROVIDERS).default("rxe"),
     )
     .option("--hosts <n>", "number of hosts", integerBetween(1, MAX_HOSTS), 1)
-    .option("--cards <n>", "devices per host, each on its own network", integerBetween(1, MAX_CARDS), 1)
+    .option("--cards <n>", "devices per host", integerBetween(1, MAX_CARDS), 1)
     .option("--cpus <n>", "processors per host (default: a share of this machine's)", integerBetween(1, 64))
     .option("--memory <size>", "memory per host (default: 2G)", sizeBetween(256 * 2 ** 20))
     .option("-e, --env <name[=value]>", "set or pass on a variable; may be repeated", addVariable)
@@ -84,8 +97,8 @@ function addVariable(text: string, variables: Record<string, string> = {}): Reco
 }
 
 async function run(command: string[], flags: Flags, lab: Command): Promise<void> {
-  if (flags.provider === "mlx5" && flags.hosts !== 1) {
-    lab.error("--provider mlx5 does not take --hosts: the simulated card has one host");
+  if (isSimulated(flags.provider) && flags.hosts !== 1) {
+    lab.error(`--provider ${flags.provider} does not take --hosts: the simulated card has one host`);
   }
   const progress = new ProgressLine();
   const lines = flags.hosts === 1 && !flags.label ? undefined : new LineMerger(flags.label ?? false);

@@ -1,5 +1,6 @@
 // The doctor's checks of whether there are devices, whether they open, and whether they can make connections.
 import { listDirectory, readSystemFile } from "../ffi/libc/system.ts";
+import type { Device } from "../verbs/device/device.ts";
 import { diagnoseMissingDevice, explainDatagramsOnly } from "../verbs/device/diagnosis.ts";
 import { ARP_SETTINGS, type SharedSubnet } from "../verbs/device/shared-subnets.ts";
 import type { DeviceDescription } from "./devices.ts";
@@ -132,11 +133,25 @@ function checkGuid({ name, guid, transport, problem, ports }: DeviceDescription)
 
 function checkTransport({ name, transport, problem }: DeviceDescription): Finding[] {
   if (problem !== undefined || transport !== "other") return [];
-  const remedy = {
-    command: `rdmakit bench --device ${shellWord(name)} --transport ud --test send-lat`,
-    note: "measures what works",
-  };
+  const remedy = { command: `rdmakit bench --device ${shellWord(name)}`, note: "measures what works" };
   return [{ ...warning("datagrams-only", explainDatagramsOnly(name), [remedy]), devices: [name] }];
+}
+
+/** @internal Only EFA and its like can lack reads or writes. */
+export function checkOperations({ name, capabilities: { reads, writes } }: Device): Finding[] {
+  if (reads && writes) return [];
+  const finding = reads
+    ? warning(
+      "no-writes",
+      `${name} can read but not write, which needs rdma-core 46 and a recent instance type`,
+      [
+        { command: "rdmakit doctor --report", note: "shows the version of rdma-core" },
+      ],
+    )
+    : warning("no-reads", `${name} can neither read nor write, so transfers and cp cannot use it`, [
+      { command: "rdmakit cp --transport tcp …", note: "or choose an instance type with RDMA reads" },
+    ]);
+  return [{ ...finding, devices: [name] }];
 }
 
 /** @internal A transfer within the host passes all the same, since it needs no ARP. */

@@ -6,7 +6,7 @@ import { addressesOf } from "../verbs/device/addresses.ts";
 import { type Device, openDevice } from "../verbs/device/device.ts";
 import { findSharedSubnets } from "../verbs/device/shared-subnets.ts";
 import { connectedLoopback } from "./connected-loopback.ts";
-import { checkDevices, explainNoDevices, explainSharedSubnet } from "./device-checks.ts";
+import { checkDevices, checkOperations, explainNoDevices, explainSharedSubnet } from "./device-checks.ts";
 import { describeDevices, type DeviceDescription } from "./devices.ts";
 import { failure, type Finding, type FindingId, passed, type Remedy, shellWord, warning } from "./finding.ts";
 import { loopback } from "./loopback.ts";
@@ -136,7 +136,7 @@ async function checkTransfer(
   let result: Finding;
   try {
     using device = openDevice(name);
-    findings.push(checkFastCalls(device));
+    findings.push(checkFastCalls(device), ...checkOperations(device));
     result = await transfer(device, tested, { port, gidIndex, signal });
   } catch (error) {
     options.signal?.throwIfAborted();

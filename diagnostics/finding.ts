@@ -36,6 +36,8 @@ export type FindingId =
   | "limited-partition"
   | "no-guid"
   | "datagrams-only"
+  | "no-reads"
+  | "no-writes"
   | "shared-subnet"
   | "no-cm-module"
   | "no-cm-node"

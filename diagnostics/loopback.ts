@@ -50,45 +50,48 @@ export async function loopback(
   device: Device,
   { port, gidIndex, signal }: { port?: number; gidIndex?: number; signal: AbortSignal },
 ): Promise<string> {
-  // EFA and usNIC have datagrams only.
-  const reliable = device.transport !== "other";
+  const { rc, srd, reads, writes } = device.capabilities;
+  const type = rc ? "rc" : srd ? "srd" : "ud";
   using pd = device.createProtectionDomain();
-  const region = pd.allocate(4 * BLOCK, { remoteRead: reliable, remoteWrite: reliable });
+  const region = pd.allocate(4 * BLOCK, { remoteRead: reads, remoteWrite: writes });
   using cq = device.createCompletionQueue({ depth: 16 });
-  const settings = {
-    type: reliable ? "rc" : "ud",
-    cq,
-    sendDepth: 4,
-    receiveDepth: 4,
-    port,
-    gidIndex,
-  } as const;
+  const settings = { type, cq, sendDepth: 4, receiveDepth: 4, port, gidIndex } as const;
   using sender = pd.createQueuePair(settings);
   using receiver = pd.createQueuePair(settings);
   const [source, received, written, read] = blocksOf(region);
   fill(bytesOf(source));
   receiver.postReceive(receiver.prepareReceive({ local: received }));
-
-  if (!reliable) {
-    const { gid, lid, qpNumber } = receiver.endpoint;
-    const length = sender.maxMessageLength;
-    const to = { address: pd.createAddressHandle({ gid, lid, port, gidIndex }), qpNumber };
-    sender.postSend(sender.prepareSend({ opcode: "send", local: { region, length }, to }));
-    await complete(cq, 2, signal);
-    compare("send", bytesOf({ region, length }), bytesOf({ region, offset: BLOCK + ROUTING_HEADER, length }));
-    return `sent a datagram of ${formatBytes(length)} to itself, and every byte matched`;
+  const { gid, lid, qpNumber, queueKey } = receiver.endpoint;
+  const to = rc
+    ? undefined
+    : { address: pd.createAddressHandle({ gid, lid, port, gidIndex }), qpNumber, queueKey };
+  if (rc) {
+    sender.connect(receiver.endpoint);
+    receiver.connect(sender.endpoint);
   }
 
-  sender.connect(receiver.endpoint);
-  receiver.connect(sender.endpoint);
-  sender.postSend(sender.prepareSend({ opcode: "send", local: source }));
+  const message = { region, length: Math.min(BLOCK, sender.maxMessageLength) };
+  sender.postSend(sender.prepareSend({ opcode: "send", local: message, to }));
   await complete(cq, 2, signal);
-  compare("send", bytesOf(source), bytesOf(received));
-  const remote = region.remote.slice(written.offset);
-  sender.postSend(sender.prepareSend({ opcode: "write", local: source, remote }));
-  sender.postSend(sender.prepareSend({ opcode: "read", local: read, remote }));
-  await complete(cq, 2, signal);
-  compare("write", bytesOf(source), bytesOf(written));
-  compare("read", bytesOf(source), bytesOf(read));
-  return `sent, wrote and read ${formatBytes(BLOCK)} in loopback, and every byte matched`;
+  compare(
+    "send",
+    bytesOf(message),
+    bytesOf({ ...message, offset: BLOCK + (type === "ud" ? ROUTING_HEADER : 0) }),
+  );
+  if (writes) {
+    sender.postSend(
+      sender.prepareSend({ opcode: "write", local: source, remote: region.remote.slice(written.offset), to }),
+    );
+    // On RC only what follows a write is sure to find its bytes in place, and SRD keeps no order.
+    if (!rc) await complete(cq, 1, signal);
+  }
+  if (reads) {
+    const remote = region.remote.slice(writes ? written.offset : 0);
+    sender.postSend(sender.prepareSend({ opcode: "read", local: read, remote, to }));
+    await complete(cq, rc ? 2 : 1, signal);
+    if (writes) compare("write", bytesOf(source), bytesOf(written));
+    compare("read", bytesOf(source), bytesOf(read));
+  }
+  const done = writes ? "sent, wrote and read" : reads ? "sent and read" : "sent";
+  return `${done} ${formatBytes(message.length)} in loopback, and every byte matched`;
 }

@@ -3,6 +3,17 @@
 /** A kernel's software provider: Soft-RoCE or Soft-iWARP. */
 export type GuestProvider = "rxe" | "siw";
 
+/** A simulated card, which runs natively: a ConnectX or an AWS EFA. */
+export type SimulatedProvider = "mlx5" | "efa";
+
+/** Whether a lab's provider is a simulated card. */
+export function isSimulated(provider: string | undefined): provider is SimulatedProvider {
+  return provider === "mlx5" || provider === "efa";
+}
+
+/** No IP address leads to an EFA, so its programs meet at any address of the host. */
+const LOOPBACK = { address: "127.0.0.1", address6: "::1", interface: "lo" };
+
 /** Each card is on a network of its own. */
 const NETWORKS = [
   { variables: "RDMAKIT_LAB_", ipv4: "192.0.2.", ipv6: "fd00::" },
@@ -46,11 +57,11 @@ export function labVariables({ host, hosts, cards }: HostPosition, provider: str
     RDMAKIT_LAB_CARDS: String(cards),
   };
   for (let card = 0; card < cards; card++) {
-    const own = interfaceOf(host, card);
-    const peer = interfaceOf((host + 1) % hosts, card);
-    const simulated = provider === "mlx5";
+    const own = provider === "efa" ? LOOPBACK : interfaceOf(host, card);
+    const peer = provider === "efa" ? LOOPBACK : interfaceOf((host + 1) % hosts, card);
+    const simulated = isSimulated(provider);
     const values = {
-      DEVICE: simulated ? `mlx5_${card}` : provider + card,
+      DEVICE: simulated ? `${provider}_${card}` : provider + card,
       INTERFACE: simulated ? "lo" : own.interface,
       ADDRESS: own.address,
       ADDRESS6: own.address6,

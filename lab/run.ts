@@ -7,19 +7,20 @@ import { bootImage } from "./boot-image.ts";
 import { Host, type LabOutput } from "./host.ts";
 import { findKernel } from "./kernel.ts";
 import { runNatively } from "./native.ts";
+import { isSimulated } from "./network.ts";
 import type { System } from "./platform.ts";
 import { type Activity, requireProgram, SYSTEM_PATH } from "../tools/common/programs.ts";
 import { cableSocket, chooseAccelerator, guestCommand, type Hardware, requireQemu } from "./qemu.ts";
 import { siwModule } from "./siw.ts";
 
 /** What a lab can give its command. */
-export const PROVIDERS = ["rxe", "siw", "mlx5"] as const;
+export const PROVIDERS = ["rxe", "siw", "mlx5", "efa"] as const;
 
 /** Options of {@linkcode runLab}, which the command has checked. */
 export interface LabOptions {
   /**
    * `"rxe"`, the default, is Soft-RoCE in virtual machines, and `"siw"` is Soft-iWARP. `"mlx5"` is a simulated
-   * ConnectX, on one host and with none of the options of a virtual machine.
+   * ConnectX and `"efa"` a simulated AWS EFA, on one host and with none of the options of a virtual machine.
    */
   provider?: typeof PROVIDERS[number];
   /** How many hosts run the command, from 1 (the default) to {@linkcode MAX_HOSTS}. */
@@ -86,8 +87,10 @@ export async function runLab(command: readonly string[], options: LabOptions = {
   mkdirSync(results, { recursive: true });
   let outcome: LabResult;
   try {
-    const run = provider === "mlx5" ? runNatively : runInGuests;
-    outcome = await run(command, { ...options, timeout, results, env: environment(options) });
+    const settled = { ...options, timeout, results, env: environment(options) };
+    outcome = await (isSimulated(provider)
+      ? runNatively(command, { ...settled, provider })
+      : runInGuests(command, settled));
   } finally {
     if (options.results === undefined && readdirSync(results).length === 0) {
       rmSync(results, { recursive: true });

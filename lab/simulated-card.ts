@@ -1,4 +1,4 @@
-// Builds the library in lab/card/ and lab/mlx5/, and lays out the files through which rdma-core finds the card that it plays.
+// Builds the library in lab/card/, and lays out the files through which rdma-core finds the card that it plays.
 import {
   existsSync,
   mkdirSync,
@@ -14,7 +14,7 @@ import { dirname, join } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { cached, digest } from "./cache.ts";
-import { interfaceOf, labVariables } from "./network.ts";
+import { interfaceOf, labVariables, type SimulatedProvider } from "./network.ts";
 import { type Activity, capture, findProgram } from "../tools/common/programs.ts";
 import { parseIp } from "../util/ip-text.ts";
 
@@ -25,17 +25,20 @@ import { parseIp } from "../util/ip-text.ts";
  * - `"pinning"`: regions and queues must fit in the locked-memory limit, even with `CAP_IPC_LOCK`.
  * - `"busy-clock"`: the kernel is always in the middle of updating the clock page.
  * - `"real-time-clock"`: a queue that asks for wall-clock stamps gets seconds and nanoseconds in two halves.
+ * - `"sends-only"`: an EFA has no reads and no writes, as on older instances.
  */
-export type CardTrait = "no-guid" | "pinning" | "busy-clock" | "real-time-clock";
+export type CardTrait = "no-guid" | "pinning" | "busy-clock" | "real-time-clock" | "sends-only";
 
 /** Options of {@linkcode simulatedCard}. */
 export interface SimulatedCardOptions extends Partial<Activity> {
+  /** Which card it is: a ConnectX (the default) or an AWS EFA. */
+  provider?: SimulatedProvider;
   /**
    * When the card executes a request. `"post"`, the default, does so before the post returns, which gives steady
    * figures. `"poll"` waits for the next poll, or 100 µs, so that memory is read late, as a real card reads it.
    */
   executes?: "post" | "poll";
-  /** How many devices it has, each on a network of its own: 1 (the default) or 2. */
+  /** How many devices it has: 1 (the default) or 2. */
   cards?: number;
   /** Libraries to preload before the card's. By default those of this process. */
   preload?: string;
@@ -43,27 +46,29 @@ export interface SimulatedCardOptions extends Partial<Activity> {
   traits?: readonly CardTrait[];
 }
 
-/** A simulated ConnectX. Dispose of it once its processes have ended. */
+/** A simulated card. Dispose of it once its processes have ended. */
 export interface SimulatedCard extends Disposable {
   /** The variables that give the card to a child process, with the lab's usual ones. */
   env: Record<string, string>;
 }
 
-const LIBRARY = "libsimulated-mlx5.so";
+const LIBRARY = "libsimulated-card.so";
 const FLAGS = "-std=gnu11 -O2 -flto -fno-strict-aliasing -fvisibility=hidden -fPIC -shared -pthread".split(
   " ",
 );
 const INSTALL = 'Install it with "apt-get install gcc libc6-dev libibverbs-dev ibverbs-providers librdmacm1"';
 
-async function build({ signal, progress }: Partial<Activity>): Promise<string> {
-  const folders = ["card", "mlx5"].map((name) => fileURLToPath(new URL(name, import.meta.url)));
+async function build(provider: SimulatedProvider, { signal, progress }: Partial<Activity>): Promise<string> {
+  const folders = ["card", provider].map((name) => fileURLToPath(new URL(name, import.meta.url)));
   if (!existsSync(folders[0])) {
     throw new Error(
       "The simulated card needs C files that a compiled executable lacks. Run it from the package",
     );
   }
   const files = folders.flatMap((folder) => readdirSync(folder).sort().map((name) => join(folder, name)));
-  const name = `mlx5-${digest(process.arch, ...FLAGS, ...files.map((file) => readFileSync(file, "utf8")))}`;
+  const name = `${provider}-${
+    digest(process.arch, ...FLAGS, ...files.map((file) => readFileSync(file, "utf8")))
+  }`;
   const entry = await cached(name, async (draft) => {
     const compiler = findProgram("cc") ?? findProgram("gcc");
     if (compiler === undefined) throw new Error(`Cannot build the simulated card: cc is missing. ${INSTALL}`);
@@ -80,56 +85,67 @@ async function build({ signal, progress }: Partial<Activity>): Promise<string> {
   return join(entry, LIBRARY);
 }
 
-/** One device's files under sysfs's `class/`. Its GUID and GIDs repeat what lab/mlx5/card.h and addresses.c say. */
-function deviceFiles(card: number, traits: readonly CardTrait[]): Record<string, string> {
+/** One device's files under sysfs's `class/`. Its GUID and GIDs repeat what the card's C files say. */
+function deviceFiles(
+  provider: SimulatedProvider,
+  card: number,
+  traits: readonly CardTrait[],
+): Record<string, string> {
   const node = `infiniband_verbs/uverbs${card}`;
-  const device = `infiniband/mlx5_${card}`;
+  const efa = provider === "efa";
+  const device = `infiniband/${provider}_${card}`;
   const port = `${device}/ports/1`;
   const guid = `5054:00ff:fe00:0${card}01`;
   const files: Record<string, string> = {
     [`${node}/abi_version`]: "1",
-    [`${node}/ibdev`]: `mlx5_${card}`,
+    [`${node}/ibdev`]: `${provider}_${card}`,
     // The numbers of /dev/null, which stands in for the device's node.
     [`${node}/dev`]: "1:3",
-    [`${device}/node_type`]: "1: CA",
-    [`${device}/node_guid`]: traits.includes("no-guid") ? "0000:0000:0000:0000" : guid,
+    [`${device}/node_type`]: efa ? "7: unspecified" : "1: CA",
+    [`${device}/node_guid`]: efa || traits.includes("no-guid") ? "0000:0000:0000:0000" : guid,
     [`${device}/fw_ver`]: "simulated",
     [`${device}/board_id`]: "simulated",
-    // A ConnectX-6 Dx, which makes libibverbs choose libmlx5.
-    [`${device}/device/modalias`]: "pci:v000015B3d0000101Dsv0",
+    // An EFA of the second generation or a ConnectX-6 Dx, by which libibverbs chooses the provider.
+    [`${device}/device/modalias`]: efa ? "pci:v00001D0Fd0000EFA1sv0" : "pci:v000015B3d0000101Dsv0",
     [`${port}/state`]: "4: ACTIVE",
     [`${port}/phys_state`]: "5: LinkUp",
-    [`${port}/link_layer`]: "Ethernet",
+    [`${port}/link_layer`]: efa ? "Unknown" : "Ethernet",
     [`${port}/rate`]: "100 Gb/sec (4X EDR)",
     [`${port}/pkeys/0`]: "0xffff",
   };
   const { address, address6 } = interfaceOf(0, card);
-  const gids = [`fe80::${guid}`, `::ffff:${address}`, address6, "::"].flatMap((gid) => [gid, gid]);
+  const local = `fe80::${guid}`;
+  const gids = efa ? [local] : [local, `::ffff:${address}`, address6, "::"].flatMap((gid) => [gid, gid]);
   for (const [index, gid] of gids.entries()) {
     files[`${port}/gids/${index}`] = parseIp(gid)!.toHex().match(/..../g)!.join(":");
     files[`${port}/gid_attrs/types/${index}`] = index % 2 === 0 ? "IB/RoCE v1" : "RoCE v2";
-    files[`${port}/gid_attrs/ndevs/${index}`] = "lo";
+    if (!efa) files[`${port}/gid_attrs/ndevs/${index}`] = "lo";
   }
   return files;
 }
 
-/** Makes a fresh simulated ConnectX, which the processes that get its variables share. */
+/** Makes a fresh simulated card, which the processes that get its variables share. */
 export async function simulatedCard(options: SimulatedCardOptions = {}): Promise<SimulatedCard> {
-  const { cards = 1, executes = "post", preload = process.env.LD_PRELOAD, traits = [] } = options;
+  const { provider = "mlx5", cards = 1, executes = "post", traits = [] } = options;
+  const { preload = process.env.LD_PRELOAD } = options;
   if (/[\s:]/.test(tmpdir())) {
     throw new Error(`Cannot preload the simulated card from ${tmpdir()}. Give TMPDIR no space and no colon`);
   }
-  const library = await build(options);
+  const library = await build(provider, options);
   const folder = mkdtempSync(join(tmpdir(), "rdmakit-card-"));
   const write = (name: string, text: string): void => {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), `${text}\n`);
   };
-  write("sys/class/misc/rdma_cm/abi_version", "4");
   write("sys/class/infiniband_verbs/abi_version", "6");
-  write("dev/infiniband/rdma_cm", "");
+  if (provider === "mlx5") {
+    write("sys/class/misc/rdma_cm/abi_version", "4");
+    write("dev/infiniband/rdma_cm", "");
+  }
   for (let card = 0; card < cards; card++) {
-    for (const [name, text] of Object.entries(deviceFiles(card, traits))) write(`sys/class/${name}`, text);
+    for (const [name, text] of Object.entries(deviceFiles(provider, card, traits))) {
+      write(`sys/class/${name}`, text);
+    }
     write(`dev/infiniband/uverbs${card}`, "");
   }
   // A test opens the address daemon's ibacm.sock in the one, and cuts a device's link by naming it in the other.
@@ -138,7 +154,7 @@ export async function simulatedCard(options: SimulatedCardOptions = {}): Promise
   symlinkSync(library, join(folder, LIBRARY));
   return {
     env: {
-      ...labVariables({ host: 0, hosts: 1, cards }, "mlx5"),
+      ...labVariables({ host: 0, hosts: 1, cards }, provider),
       RDMAKIT_LAB_CARD: folder,
       RDMAKIT_LAB_CARD_EXECUTES: executes,
       RDMAKIT_LAB_CARD_TRAITS: traits.join(","),

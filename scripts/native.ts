@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import process from "node:process";
-import { type LabOptions, simulatedCard } from "../lab/mod.ts";
+import { isSimulated, type LabOptions, simulatedCard } from "../lab/mod.ts";
 import { startProgram } from "../tools/common/programs.ts";
 import { type Job, jobCommand, jobVariables, type Selection } from "./plan.ts";
 import type { Attempt, Report } from "./report.ts";
@@ -47,8 +47,11 @@ export async function runNatively(jobs: Job[], run: Run): Promise<void> {
   for (const [index, job] of jobs.entries()) {
     const start = performance.now();
     const path = join(folder, `${job.group}-${index}.xml`);
-    const cards = job.group === "mlx5rails" ? 2 : 1;
-    using card = job.place === "mlx5" ? await simulatedCard({ cards, executes: "poll" }) : undefined;
+    const cards = job.group === "mlx5rails" || job.group === "efa" ? 2 : 1;
+    const provider = job.place;
+    using card = isSimulated(provider)
+      ? await simulatedCard({ provider, cards, executes: "poll" })
+      : undefined;
     // Whatever a test leaves in its temporary folder goes with the run's.
     const env = { ...run.env, ...card?.env, ...jobVariables(job, selection), TMPDIR: folder };
     const options = { env, timeout: selection.timeout, live: report.live };

@@ -5,8 +5,8 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import { STAND_IN } from "./fixtures.ts";
 import { ROOT, type Runtime, RUNTIMES, tool } from "./tasks.ts";
 
-/** Where a file runs. `mlx5` is the simulated card, and a pair is two lab hosts. */
-export type Place = "host" | "standin" | "mlx5" | "card" | keyof typeof LABS;
+/** Where a file runs. `mlx5` and `efa` are the simulated cards, and a pair is two lab hosts. */
+export type Place = "host" | "standin" | "mlx5" | "efa" | "card" | keyof typeof LABS;
 
 /** The places that are guests, and the lab that each boots. */
 const LABS = {
@@ -51,6 +51,7 @@ const GROUPS: Record<string, Place> = {
   standin: "standin",
   mlx5: "mlx5",
   mlx5rails: "mlx5",
+  efa: "efa",
   lab: "lab",
   disruptive: "lab",
   siw: "siw",

@@ -4,6 +4,7 @@ import { Argument, Command } from "commander";
 import { addExamples } from "../cli/options.ts";
 import { planJobs, type Selection } from "./plan.ts";
 import { arm64 } from "./platforms/arm64.ts";
+import { efa } from "./platforms/efa.ts";
 import { fabricSteps } from "./platforms/fabric.ts";
 import { newerLinux } from "./platforms/newer-linux.ts";
 import type { Step } from "./platforms/step.ts";
@@ -16,6 +17,7 @@ import { stopSignal } from "./tasks.ts";
 const STEPS: Record<string, Step> = {
   arm64,
   "linux-6.12": newerLinux,
+  efa,
   hub: {
     about: "three Soft-iWARP hosts with two cards each",
     tests: ["tests/platforms/hub.test.ts"],

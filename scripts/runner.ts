@@ -67,7 +67,7 @@ export async function withRun(
 export function addSelection(program: Command, timeout: number): Command {
   return program
     .addOption(new Option("--runtime <name>", "only this runtime").choices(RUNTIMES))
-    .option("--on <group>", "only this group, such as standin, mlx5, lab or siw")
+    .option("--on <group>", "only this group, such as standin, mlx5, efa, lab or siw")
     .option("--whole", "have guests run all that they can, on both runtimes")
     .option("--filter <text>", "only tests whose name holds this text")
     .option("--timeout <seconds>", "limit on each file", integerBetween(1, 86_400), timeout)

@@ -6,6 +6,7 @@ import type { NativeFunction } from "./interface.ts";
 
 const RTLD_DEFAULT = 0;
 const RTLD_NOW = 2;
+const RTLD_NOLOAD = 4;
 
 function lazily<const S extends Signature>(resolve: () => NativeFunction, signature: S): Bound<S> {
   let call: NativeFunction | undefined;
@@ -38,6 +39,11 @@ export class Library {
   /** Loads the library and returns the name that worked. Throws `ELIBACC` with the remedy if none does. */
   load(): string {
     return this.#open().name;
+  }
+
+  /** Whether something in this process has loaded it, as libibverbs does the providers. */
+  get isLoaded(): boolean {
+    return this.#names.some((name) => dlopen(cString(name), RTLD_NOW | RTLD_NOLOAD) !== 0);
   }
 
   /** The address of a symbol, or 0 if this version of the library lacks it. */

@@ -1,23 +1,14 @@
 // What is needed of libmlx5's own interface, <infiniband/mlx5dv.h>.
 import { Library } from "../runtime/library.ts";
-import { cString } from "../runtime/memory.ts";
 import { struct } from "../runtime/struct.ts";
 import { ibv_context } from "./device-structs.ts";
 import { IBV_QP_INIT_ATTR_PD } from "./queue-pair-constants.ts";
 import { type ibv_qp_init_attr, ibv_qp_init_attr_ex } from "./queue-pair-structs.ts";
 
-const LIBMLX5 = "libmlx5.so.1";
-const RTLD_LAZY = 1;
-const RTLD_NOLOAD = 4;
 const MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS = 1n;
 const MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE = 1 << 3;
 
-const libmlx5 = new Library([LIBMLX5], 'Install it with "apt install ibverbs-providers"');
-const dlopen = new Library(["libdl.so.2"], "rdmakit needs glibc").bind(
-  "dlopen",
-  ["pointer", "i32"],
-  "pointer",
-);
+const libmlx5 = new Library(["libmlx5.so.1"], 'Install it with "apt install ibverbs-providers"');
 const mlx5dv_is_supported = libmlx5.bind("mlx5dv_is_supported", ["pointer"], "i32");
 const mlx5dv_create_qp = libmlx5.bind("mlx5dv_create_qp", ["pointer", "pointer", "pointer"], "pointer");
 
@@ -26,7 +17,7 @@ const mlx5dv_qp_init_attr = struct("mlx5dv_qp_init_attr", { comp_mask: "u64", cr
 
 /** Whether libmlx5 drives a context. If it does, libibverbs has loaded it already. */
 export function isMlx5(context: number): boolean {
-  if (dlopen(cString(LIBMLX5), RTLD_LAZY | RTLD_NOLOAD) === 0) return false;
+  if (!libmlx5.isLoaded) return false;
   // A C bool fills only the low byte.
   return (mlx5dv_is_supported(ibv_context.at(context).device) & 0xff) !== 0;
 }

@@ -146,7 +146,7 @@ INLINE void *pointer(uint64_t address) { return (void *)(uintptr_t)address; }
 INLINE uint32_t index_of(handle handle) { return handle >> 8; }
 
 // What some cards and hosts do. lab/simulated-card.ts explains each.
-struct traits { bool no_guid, pinning, busy_clock, real_time_clock; };
+struct traits { bool no_guid, pinning, busy_clock, real_time_clock, sends_only; };
 
 // processes.c
 extern struct traits traits;
@@ -191,6 +191,7 @@ uint32_t settle_events(struct event_source *, size_t size);
 extern bool executes_at_poll;
 enum spin_lock_use { SEND_LOCK = 1, RECEIVE_LOCK, POLL_LOCK };
 void claim_spin_lock(int age, enum spin_lock_use, handle);
+void claim_next_spin_lock(int skipped, enum spin_lock_use, handle);
 void schedule(struct qp *);
 void watch(struct cq *);
 void run_busy_qps(void);

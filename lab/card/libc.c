@@ -74,6 +74,10 @@ int fstat(int fd, struct stat *status) {
   return descriptor != NULL && descriptor->role != EVENT_CHANNEL ? stat("/dev/null", status) : REAL(fstat)(fd, status);
 }
 
+// A library that was built against a glibc before 2.33, as conda-forge's are, asks in this way.
+int __xstat(int version, const char *path, struct stat *status) { return (void)version, stat(path, status); }
+int __fxstat(int version, int fd, struct stat *status) { return (void)version, fstat(fd, status); }
+
 ssize_t write(int fd, const void *bytes, size_t length) {
   struct descriptor *descriptor = descriptor_of(fd);
   if (descriptor == NULL || descriptor->role == EVENT_CHANNEL) return REAL(write)(fd, bytes, length);

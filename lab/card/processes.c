@@ -107,6 +107,7 @@ static int map_card(void) {
   const char *named = getenv("RDMAKIT_LAB_CARD_TRAITS") ?: "";
   traits = (struct traits){
     strstr(named, "no-guid"), strstr(named, "pinning"), strstr(named, "busy-clock"), strstr(named, "real-time-clock"),
+    strstr(named, "sends-only"),
   };
   // Under Yama, this lets the launcher's other descendants reach our memory.
   if (launcher != NULL) prctl(PR_SET_PTRACER, atol(launcher));

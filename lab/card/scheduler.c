@@ -21,6 +21,11 @@ static __thread __attribute__((tls_model("initial-exec"))) pthread_spinlock_t *n
 
 void claim_spin_lock(int age, enum spin_lock_use use, handle owner) { *newest_locks[age] = owner << 3 | use << 1; }
 
+// libefa makes a queue's just after. These are the words that this thread's next two start with.
+static __thread __attribute__((tls_model("initial-exec"))) int next_locks[2];
+
+void claim_next_spin_lock(int skipped, enum spin_lock_use use, handle owner) { next_locks[skipped] = owner << 3 | use << 1; }
+
 static void add(struct set *set, handle member) {
   uint64_t *word = &set->bits[index_of(member) / 64], bit = 1ull << index_of(member) % 64;
   set->size += !(*word & bit);
@@ -90,7 +95,9 @@ int pthread_spin_init(pthread_spinlock_t *lock, int shared) {
   (void)shared;
   newest_locks[1] = newest_locks[0];
   newest_locks[0] = lock;
-  return *lock = 0;
+  *lock = next_locks[0];
+  next_locks[0] = next_locks[1];
+  return next_locks[1] = 0;
 }
 
 int pthread_spin_trylock(pthread_spinlock_t *lock) {

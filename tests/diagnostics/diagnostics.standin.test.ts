@@ -60,9 +60,12 @@ test("the doctor says that EFA has only datagrams, and advises no module that wo
   const env = { STRICT_DEVICES: "efa_0", LD_LIBRARY_PATH: `${fixture("strict")}:${fixture("rdmacm")}` };
   const diagnosis = JSON.parse((await runCli(["doctor", "--json"], { env })).stdout);
   const { message } = expectFinding(diagnosis, "datagrams-only", { severity: "warning" });
-  assert.match(message, /efa_0 .*EFA.*only UD datagrams.*connect, listen/);
+  assert.match(message, /efa_0 .*EFA.*transfer.*connect, listen.*transport: "auto"/);
   assert.deepEqual(diagnosis.findings.filter(({ id }) => /cm|connection-manager/.test(id)), []);
-  assert.match((await runCli(["doctor"], { env })).stdout, /\nOnly UD datagrams work on efa_0/);
+  assert.match(
+    (await runCli(["doctor"], { env })).stdout,
+    /\nOnly datagrams work on efa_0/,
+  );
 });
 
 test("on a host with only EFA, the connection manager's errors say why it finds no device", () => {
@@ -74,7 +77,7 @@ test("on a host with only EFA, the connection manager's errors say why it finds 
   ];
   for (const message of messages()) assert.doesNotMatch(message, /EFA/);
   using _ = strict.listDevices(["efa_0"]);
-  for (const message of messages()) assert.match(message, /efa_0 .*EFA.*only UD datagrams/);
+  for (const message of messages()) assert.match(message, /efa_0 .*EFA.*transport: "auto"/);
 });
 
 test("an iWARP card without an address is not said to work", async () => {

@@ -6,19 +6,9 @@ import { test } from "node:test";
 import { connect, listenDatagram } from "../../mod.ts";
 import { address, deviceName, fixture } from "../support/environment.ts";
 import { output, run, until } from "../support/process.ts";
-import { freePort, isListening, onceListening, stock, succeeded } from "../support/stock_peers.ts";
+import { meet, onceListening, stock, succeeded } from "../support/stock_peers.ts";
 import { assertBytes, openPair, pattern, postReceive, rdmaError, succeed, take } from "../support/verbs.ts";
 import { fuzz } from "../support/verbs_fuzz.ts";
-
-/** Runs a program that meets its peer over TCP, as server and as client, and gives the client's output. */
-async function meet(line: string, [listens, dials] = ["-p", "-p"]): Promise<string> {
-  const port = await freePort();
-  await using server = stock(`${line} ${listens} ${port}`);
-  await until(() => isListening(port), "the server");
-  const text = await succeeded(stock(`${line} ${dials} ${port} 127.0.0.1`));
-  await succeeded(server);
-  return text;
-}
 
 /** Repeats a client of the connection manager until its server, which does not say so, is listening. */
 async function onceServed(line: string): Promise<string> {

@@ -12,10 +12,13 @@ import type { Access, ProtectionDomain } from "../../verbs/mod.ts";
 import { type Child, type Outcome, scriptCommand, start } from "./process.ts";
 
 /** A fresh card. With `lockedMemory`, a multiple of 1,024 bytes, its children must fit in that, root or not. */
-export async function cardWith(options: { cards?: number; traits?: CardTrait[]; lockedMemory?: number }) {
-  const { cards, traits = [], lockedMemory } = options;
+export async function cardWith(
+  options: { provider?: "efa"; cards?: number; traits?: CardTrait[]; lockedMemory?: number },
+) {
+  const { provider, cards, traits = [], lockedMemory } = options;
   const limited = lockedMemory !== undefined;
   const card = await simulatedCard({
+    provider,
     cards,
     executes: "poll",
     preload: "",

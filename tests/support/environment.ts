@@ -9,10 +9,10 @@ import { fileURLToPath } from "node:url";
 export type Runtime = "deno" | "bun";
 
 /**
- * `host` has no device, `standin` has the strict stand-in, `mlx5` the simulated card and `lab` a real kernel's
- * provider. `card` is the user's.
+ * `host` has no device, `standin` has the strict stand-in, `mlx5` the simulated ConnectX, `efa` two simulated EFAs
+ * and `lab` a real kernel's provider. `card` is the user's.
  */
-export type Place = "host" | "standin" | "mlx5" | "lab" | "card";
+export type Place = "host" | "standin" | "mlx5" | "efa" | "lab" | "card";
 
 const { env } = process;
 
@@ -21,10 +21,11 @@ export const root: string = resolve(dirname(fileURLToPath(import.meta.url)), "..
 
 export const runtime: Runtime = process.versions.bun ? "bun" : "deno";
 
-const labPlace = env.RDMAKIT_LAB_PROVIDER === "mlx5" ? "mlx5" : "lab";
+const labPlace = ["mlx5", "efa"].find((name) => name === env.RDMAKIT_LAB_PROVIDER) ?? "lab";
 export const place = (env.RDMAKIT_TEST_PLACE ?? (env.RDMAKIT_LAB_HOST ? labPlace : "host")) as Place;
 export const onStandIn: boolean = place === "standin";
 export const onSimulatedCard: boolean = place === "mlx5";
+export const onEfa: boolean = place === "efa";
 export const inLab: boolean = place === "lab";
 export const onCard: boolean = place === "card";
 /** Whether the device is Soft-iWARP. `inLab` is true as well. */
@@ -70,7 +71,7 @@ export const address6: string = env.RDMAKIT_LAB_ADDRESS6 ?? ownAddress("IPv6") ?
 export const peerAddress: string = env.RDMAKIT_LAB_PEER ?? address;
 export const peerAddress6: string = env.RDMAKIT_LAB_PEER6 ?? address6;
 
-/** This host's other card, in the groups `mlx5rails`, `rails` and `siwpair`. */
+/** This host's other card, in the groups `mlx5rails`, `efa`, `rails` and `siwpair`. */
 export const secondCard = env.RDMAKIT_LAB_SECOND_DEVICE === undefined ? undefined : {
   deviceName: env.RDMAKIT_LAB_SECOND_DEVICE,
   interfaceName: env.RDMAKIT_LAB_SECOND_INTERFACE!,

@@ -6,7 +6,7 @@ import { readFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fixture } from "./environment.ts";
-import { start } from "./process.ts";
+import { start, until } from "./process.ts";
 
 /** Starts a stock program with its output unbuffered. */
 export function stock(line: string) {
@@ -49,4 +49,14 @@ export async function freePort(): Promise<number> {
 export function isListening(port: number): boolean {
   const entry = new RegExp(`:${port.toString(16).padStart(4, "0")} 0+:0000 0A`, "i");
   return ["tcp", "tcp6"].some((name) => entry.test(readFileSync(`/proc/net/${name}`, "utf8")));
+}
+
+/** Runs a program that meets its peer over TCP, as server and as client, and gives the client's output. */
+export async function meet(line: string, [listens, dials] = ["-p", "-p"]): Promise<string> {
+  const port = await freePort();
+  await using server = stock(`${line} ${listens} ${port}`);
+  await until(() => isListening(port), "the server");
+  const text = await succeeded(stock(`${line} ${dials} ${port} 127.0.0.1`));
+  await succeeded(server);
+  return text;
 }

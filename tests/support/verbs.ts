@@ -31,7 +31,8 @@ export function openSide(options: SideOptions = {}) {
     const pd = device.createProtectionDomain();
     const cq = device.createCompletionQueue({ depth: 512, ...options.cq });
     const qp = pd.createQueuePair({ cq, ...options.qp });
-    const access = { ...ALL_ACCESS, remoteAtomic: device.capabilities.atomics };
+    const { reads, writes, atomics } = device.capabilities;
+    const access = { remoteRead: reads, remoteWrite: writes, remoteAtomic: atomics };
     const region = pd.allocate(options.size ?? 16384, access);
     return { device, pd, cq, qp, region, bytes: region.bytes, [Symbol.dispose]: () => device.close() };
   } catch (error) {
@@ -40,7 +41,7 @@ export function openSide(options: SideOptions = {}) {
   }
 }
 
-/** Two ends, connected unless they are UD or `connect` is false. `b` overrides options for the second. */
+/** Two ends, connected unless they are UD or SRD, or `connect` is false. `b` overrides options for the second. */
 export function openPair(
   options: SideOptions & { b?: SideOptions; connect?: QueuePairConnectOptions | false } = {},
 ) {
@@ -48,7 +49,7 @@ export function openPair(
   const b = openSide({ ...options, ...options.b });
   const pair = { a, b, [Symbol.dispose]: () => [a, b].forEach((side) => side.device.close()) };
   try {
-    if (options.connect !== false && a.qp.type !== "ud") {
+    if (options.connect !== false && !["ud", "srd"].includes(a.qp.type)) {
       a.qp.connect(b.qp.endpoint, options.connect);
       b.qp.connect(a.qp.endpoint, options.connect);
     }
@@ -61,7 +62,12 @@ export function openPair(
 
 /** Where a datagram from `from` to `to` goes. */
 export function destination(from: Side, to: Side) {
-  return { address: from.pd.createAddressHandle(to.qp.endpoint), qpNumber: to.qp.qpNumber };
+  const { endpoint } = to.qp;
+  return {
+    address: from.pd.createAddressHandle(endpoint),
+    qpNumber: endpoint.qpNumber,
+    queueKey: endpoint.queueKey,
+  };
 }
 
 /** `length` bytes, none of them 0, that differ from seed to seed and do not repeat within 251. */

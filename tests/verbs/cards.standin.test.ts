@@ -194,11 +194,11 @@ test("EFA refuses unsignalled sends by name, before they are posted", () => {
   assert.throws(() => qp.prepareSend({ opcode: "send" }).setSignalled(false), refusal);
 });
 
-test("EFA is queried for what it has, and says that it has only UD", () => {
+test("EFA is queried for what it has, and says what to use in place of RC", () => {
   using side = openSide({ device: "efa_0", qp: { type: "ud", queueKey: 77 } });
   const { state, port, queueKey, sendPsn } = side.qp.query();
   assert.deepEqual([state, port, queueKey, sendPsn], ["rts", 1, 77, side.qp.endpoint.psn]);
-  assert.throws(() => side.pd.createQueuePair({ cq: side.cq }), rdmaError("EOPNOTSUPP", /only UD.*SRD/));
+  assert.throws(() => side.pd.createQueuePair({ cq: side.cq }), rdmaError("EOPNOTSUPP", /"srd" or "ud"/));
 });
 
 test("a queue without events is waited for by timer, and through its descriptor", async () => {

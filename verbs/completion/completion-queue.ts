@@ -17,6 +17,7 @@ import { Resource } from "../resource.ts";
 import type { CompletionChannel } from "./channel.ts";
 import { type CompletionQueueOptions, createCompletionQueue } from "./creation.ts";
 import { Demand } from "./demand.ts";
+import { Leftovers } from "./leftovers.ts";
 import type { Poller } from "./poller.ts";
 import { completionError } from "./status.ts";
 import { CompletionWaits } from "./waits.ts";
@@ -94,6 +95,7 @@ export class CompletionQueue extends Resource {
   #failure: RdmaError | undefined;
   #owner: Poller | undefined;
   #waits: CompletionWaits | undefined;
+  #leftovers: Leftovers | undefined;
 
   /** @internal */
   constructor(device: Device, options: CompletionQueueOptions) {
@@ -114,7 +116,7 @@ export class CompletionQueue extends Resource {
       const second = entry(1);
       const spare = entry(batch);
       this.#fill = (from, to) =>
-        pollQueue(
+        this.#leftovers?.isEmpty === false ? this.#leftovers.fill(words, from, to) : pollQueue(
           this.#callSite,
           this.#pointer,
           to - from,
@@ -156,9 +158,14 @@ export class CompletionQueue extends Resource {
     return loadWide(this.#words, this.entryAt(index) + ID);
   }
 
-  /** 0 for success, or else an `IBV_WC_*` status. A failed completion has only its id, status and queue pair. */
+  /** 0 for success, or else an `IBV_WC_*` status. A failed completion has only its id, errors and queue pair. */
   status(index: number): number {
     return this.#words[this.entryAt(index) + STATUS];
+  }
+
+  /** The card's own number for a failure, or 0. */
+  vendorError(index: number): number {
+    return this.status(index) === 0 ? 0 : this.#field(index, COMPLETION.vendorError);
   }
 
   /** Throws an RdmaError that explains the status, unless that is 0. */
@@ -173,7 +180,7 @@ export class CompletionQueue extends Resource {
     return words[at + STATUS] === 0 ? words[at + LENGTH] >>> 0 : 0;
   }
 
-  /** What was completed. Undefined if it failed, since cards leave garbage there. */
+  /** What was completed. Undefined if it failed, since cards leave garbage there. EFA calls a read a send. */
   opcode(index: number): CompletionOpcode | undefined {
     if (this.status(index) !== 0) return undefined;
     const opcode = this.#words[index * WORDS + OPCODE];
@@ -282,6 +289,13 @@ export class CompletionQueue extends Resource {
     return this.#peeked = count > 0;
   }
 
+  /** @internal Rids it of the completions of queue pairs that have gone. */
+  sweep(): void {
+    (this.#leftovers ??= new Leftovers()).collect(this.handle);
+    this.#plain = false;
+    this.#waits?.wake();
+  }
+
   /** @internal Makes `owner` the only one who may poll, or with undefined hands the queue back. */
   claim(owner: Poller | undefined): void {
     if (owner !== undefined) {
@@ -318,7 +332,10 @@ export class CompletionQueue extends Resource {
 
   /** @internal The error of a failed completion. */
   failureOf(index: number, what: string = `Request ${this.id(index)}`): RdmaError {
-    return completionError(this.status(index), what, this.#field(index, COMPLETION.vendorError));
+    return completionError(this.status(index), what, {
+      vendorError: this.vendorError(index),
+      efa: this.device.quirks.hasSrd,
+    });
   }
 
   /** @internal A completion as its C struct. */
@@ -394,7 +411,7 @@ export class CompletionQueue extends Resource {
       : Math.min(this.#batch, checkInteger("max", max, 1, 2 ** 31 - 1));
     const count = this.#peeked ? this.#takePeeked(limit) : this.#fill(0, limit);
     const healthy = this.#failure === undefined;
-    this.#plain = healthy && this.#stamps === undefined;
+    this.#plain = healthy && this.#stamps === undefined && this.#leftovers?.isEmpty !== false;
     if (count > 0) return this.#count = count;
     this.#count = Math.min(this.#count - 1, 0);
     return count === 0 && healthy && this.#count > -POLLS_PER_EVENT_CHECK ? 0 : this.pollFoundNothing(count);

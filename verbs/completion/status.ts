@@ -57,9 +57,35 @@ const STATUSES: [code: string, cause: string][] = [
   ["TM_RNDV_INCOMPLETE", "the card left the rendezvous to software"],
 ];
 
+/** By EFA's vendor error, since the status for one differs between releases of libefa. The queue pair goes on. */
+const EFA_ERRORS: Record<number, [code: string, cause: string]> = {
+  7: STATUSES[10],
+  9: ["RETRY_EXC_ERR", "the peer has no such queue pair. It has closed, or qpNumber or queueKey is wrong"],
+  10: [
+    "RNR_RETRY_EXC_ERR",
+    "the peer had no receive posted. Post receives earlier, or leave rnrRetryCount at 7",
+  ],
+  11: ["REM_INV_REQ_ERR", "the message is longer than the peer's receive buffer"],
+  13: ["RETRY_EXC_ERR", "the peer has stopped answering. Its host or the network is down"],
+  14: [
+    "REM_OP_ERR",
+    "the peer has no address handle for this device. The target of a read or a write must create one",
+  ],
+  15: [
+    "RETRY_EXC_ERR",
+    "the peer has never answered. Check its GID, that both are in one availability zone, and that their security " +
+    "group allows all traffic to and from itself",
+  ],
+};
+
 /** @internal The error for a failed completion. `what` is the request, such as `"Request 7"`. */
-export function completionError(status: number, what: string, vendorError: number): RdmaError {
-  const [code, cause] = STATUSES[status] ?? ["GENERAL_ERR", `the card reported status ${status}`];
+export function completionError(
+  status: number,
+  what: string,
+  { vendorError, efa }: { vendorError: number; efa?: boolean },
+): RdmaError {
+  const [code, cause] = (efa ? EFA_ERRORS[vendorError] : undefined) ?? STATUSES[status] ??
+    ["GENERAL_ERR", `the card reported status ${status}`];
   const vendor = vendorError === 0 ? "" : `, vendor error 0x${vendorError.toString(16)}`;
   return new RdmaError(`${what} failed (${code}${vendor}): ${cause}`, { code, operation: "ibv_poll_cq" });
 }

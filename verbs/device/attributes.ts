@@ -1,6 +1,7 @@
 import * as c from "../../ffi/mod.ts";
 import { readSystemFile } from "../../ffi/libc/system.ts";
 import { checkResult } from "../../ffi/runtime/errno.ts";
+import { querySrd, type SrdAttributes } from "../../ffi/verbs/efa.ts";
 import type { DeviceInfo } from "./list.ts";
 import { type Quirks, quirksOf } from "./quirks.ts";
 
@@ -20,6 +21,8 @@ export interface DeviceLimits {
   readonly segments: number;
   /** Scatter-gather elements in one read. */
   readonly readSegments: number;
+  /** Bytes in one read or write on SRD. Other queue pairs have `qp.maxMessageLength` for those too. */
+  readonly rdmaLength: number;
   /** Reads and atomics that one queue pair has in flight. */
   readonly readDepth: number;
   /** Reads that can be outstanding in one send queue, in flight or waiting. Only on MANA is it below `queueDepth`. */
@@ -46,8 +49,16 @@ export interface DeviceLimits {
   readonly multicastGroups: number;
 }
 
-/** What a device can do beyond send, receive, write and read. */
+/** What a device can do beyond sending and receiving. */
 export interface DeviceCapabilities {
+  /** RC queue pairs, and so the connection manager and connections. EFA has none. */
+  readonly rc: boolean;
+  /** SRD queue pairs, which EFA has. */
+  readonly srd: boolean;
+  /** Reads, which older EFA devices lack. */
+  readonly reads: boolean;
+  /** Writes, which on EFA need a recent device and rdma-core 46. */
+  readonly writes: boolean;
   /** Immediate data on sends and writes. */
   readonly immediate: boolean;
   /** Immediate data on writes, which Intel's and Chelsio's iWARP have without that on sends. */
@@ -103,6 +114,7 @@ export interface DeviceAttributes {
   capabilities: DeviceCapabilities;
   hardware: DeviceHardware;
   quirks: Readonly<Partial<Quirks>>;
+  srd: SrdAttributes | undefined;
   portCount: number;
 }
 
@@ -119,6 +131,8 @@ export function queryDevice(context: number, info: DeviceInfo): DeviceAttributes
   const vendorId = attr.vendor_id ||
     Number(readSystemFile(`/sys/class/infiniband/${info.name}/device/vendor`) ?? 0);
   const quirks = quirksOf(vendorId, info.transport);
+  const rc = info.transport !== "other";
+  const srd = quirks.hasSrd ? querySrd(context) : undefined;
   const limits: DeviceLimits = {
     regionLength: Math.min(Number(attr.max_mr_size), Number.MAX_SAFE_INTEGER),
     regions: attr.max_mr,
@@ -127,6 +141,7 @@ export function queryDevice(context: number, info: DeviceInfo): DeviceAttributes
     queueDepth: attr.max_qp_wr,
     segments: attr.max_sge,
     readSegments: attr.max_sge_rd || attr.max_sge,
+    rdmaLength: srd?.rdmaLength ?? 0,
     readDepth: Math.min(attr.max_qp_init_rd_atom, 255),
     postedReads: Math.min(attr.max_qp_wr, quirks.holdsFewReads ? 128 : Infinity),
     responderDepth: Math.min(attr.max_qp_rd_atom, 255),
@@ -141,10 +156,15 @@ export function queryDevice(context: number, info: DeviceInfo): DeviceAttributes
     multicastGroups: attr.max_mcast_grp,
   };
   const immediate = info.transport !== "iwarp" || quirks.immediateOnIwarp === true;
+  const writes = srd?.writes ?? rc;
   const capabilities: DeviceCapabilities = {
+    rc,
+    srd: srd !== undefined,
+    reads: srd?.reads ?? rc,
+    writes,
     // Verbs has no flag for these, so they go by what is known of the transport and the vendor.
     immediate,
-    writeImmediate: immediate || quirks.writeImmediateOnIwarp === true,
+    writeImmediate: writes && (immediate || quirks.writeImmediateOnIwarp === true),
     fencedWrites: !quirks.ignoresWriteFence,
     unsignalled: !quirks.signalledOnly,
     writesPlacedAtCompletion: quirks.placesBeforeAcknowledging === true,
@@ -172,6 +192,7 @@ export function queryDevice(context: number, info: DeviceInfo): DeviceAttributes
     capabilities: Object.freeze(capabilities),
     hardware: Object.freeze(hardware),
     quirks,
+    srd,
     portCount: attr.phys_port_cnt,
   };
 }

@@ -1,6 +1,7 @@
 import * as c from "../../ffi/mod.ts";
 import { checkResult } from "../../ffi/runtime/errno.ts";
 import { type CallSites, callSitesOf } from "../../ffi/verbs/data-path.ts";
+import type { SrdAttributes } from "../../ffi/verbs/efa.ts";
 import type { WaitOptions } from "../../util/abort.ts";
 import { checkInteger, checkLimit, describe } from "../../util/check.ts";
 import { RdmaError } from "../../util/error.ts";
@@ -68,6 +69,8 @@ export class Device extends Resource implements DeviceInfo {
   readonly asyncEvents: AsyncEvents;
   /** @internal */
   readonly quirks: Readonly<Partial<Quirks>>;
+  /** @internal */
+  readonly srd: SrdAttributes | undefined;
   readonly #portCount: number;
   /** From each port's first query, since on a card every query is a command to the firmware. */
   readonly #gidTables = new Map<number, GidTable>();
@@ -84,6 +87,7 @@ export class Device extends Resource implements DeviceInfo {
       this.capabilities = attributes.capabilities;
       this.hardware = attributes.hardware;
       this.quirks = attributes.quirks;
+      this.srd = attributes.srd;
       this.#portCount = attributes.portCount;
       this.callSites = callSitesOf(context);
       this.asyncEvents = new AsyncEvents(context, name);

@@ -79,6 +79,7 @@ export function explainOutOfMemory(): string {
 
 /** @internal What a device of the transport `"other"` can do. */
 export function explainDatagramsOnly(name: string): string {
-  return `${name} is a card such as AWS EFA, with no RC and no connection manager. rdmakit can use only UD ` +
-    "datagrams there, through createQueuePair: connect, listen and all that is built on them do not work";
+  return `${name} is a card such as AWS EFA, with no RC and no connection manager. rdmakit/transfer, "rdmakit cp" and ` +
+    "SRD and UD queue pairs work there. connect, listen and what else is built on them do not: give calls, " +
+    'rdmakit/net and rdmakit/http transport: "auto", and they use TCP';
 }

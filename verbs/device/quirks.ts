@@ -51,8 +51,12 @@ export interface Quirks {
   holdsFewReads: boolean;
   /** Every send must be signalled. */
   signalledOnly: boolean;
-  /** Its reliable transport is not RC, so only UD is of use. */
-  datagramsOnly: boolean;
+  /** Its reliable transport is SRD, and it has no RC. */
+  hasSrd: boolean;
+  /** A receive's length has 16 bits. Every queue and work request needs an element, and even an empty one a good key. */
+  narrowElements: boolean;
+  /** The completions of a destroyed queue pair stay in their queue, where a poll trips over them. */
+  keepsStaleCompletions: boolean;
   /** It takes the offset 0x90000 for an invalid key, so the queue that the kernel would map there always fails. */
   refusesOneOffset: boolean;
   /** A completion queue keeps the depth that it was made with. */
@@ -100,7 +104,16 @@ const PROVIDERS: Record<number, (keyof Quirks)[]> = {
     "refusesOneOffset",
   ],
   // efa
-  0x1d0f: ["signalledOnly", "datagramsOnly", "mayLackEvents", "narrowQuery", "cannotResize"],
+  0x1d0f: [
+    "signalledOnly",
+    "hasSrd",
+    "narrowElements",
+    "needsOneElement",
+    "keepsStaleCompletions",
+    "mayLackEvents",
+    "narrowQuery",
+    "cannotResize",
+  ],
   // mlx5. mlx4 has the same vendor, so the code that reads this quirk also asks libmlx5
   0x02c9: ["copiesShortReceives"],
   // erdma

@@ -47,6 +47,7 @@ export interface Dmabuf {
 export class ProtectionDomain extends Resource {
   /** The device that it is on. */
   readonly device: Device;
+  #placeholder: MemoryRegion | undefined;
 
   /** @internal */
   constructor(device: Device) {
@@ -123,6 +124,11 @@ export class ProtectionDomain extends Resource {
   createMemoryWindow(options: { type?: 1 | 2 } = {}): MemoryWindow {
     const { type } = readOptions("createMemoryWindow", { type: optional(oneOf(1, 2), 2) }, options);
     return new MemoryWindow(this, type);
+  }
+
+  /** @internal A region for work requests that have no bytes, and yet need a key. */
+  get placeholder(): MemoryRegion {
+    return this.#placeholder ??= this.allocate(1);
   }
 
   /** @internal Returns `value` if it is an open `type` of this protection domain. */

@@ -69,6 +69,8 @@ function accessBits(device: Device, access: Checked<typeof ACCESS>): number {
   if (!localWrite && (access.remoteWrite || access.remoteAtomic || access.readTarget)) {
     throw new TypeError("readTarget, remoteWrite and remoteAtomic need localWrite");
   }
+  if (access.remoteRead) device.require("reads", "remoteRead", "ibv_reg_mr");
+  if (access.remoteWrite) device.require("writes", "remoteWrite", "ibv_reg_mr");
   if (onDemand) device.require("onDemandPaging", "on-demand paging", "ibv_reg_mr");
   return remoteAccessBits(access) | (localWrite ? c.IBV_ACCESS_LOCAL_WRITE : 0) |
     (access.readTarget && device.capabilities.readTargetsAreWritable ? c.IBV_ACCESS_REMOTE_WRITE : 0) |

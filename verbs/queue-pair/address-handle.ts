@@ -125,6 +125,12 @@ export function toReplyAttributes(pd: ProtectionDomain, from: ReceivedFrom): Add
   if (header.length < ROUTING_HEADER_LENGTH) {
     throw new RangeError(`header must have ${ROUTING_HEADER_LENGTH} bytes, not ${header.length}`);
   }
+  if (pd.device.quirks.hasSrd) {
+    throw new RdmaError(
+      `Cannot find the sender: ${pd.device.name} writes no routing header. Have the sender put its GID in the message`,
+      { code: "EOPNOTSUPP", operation: "ibv_init_ah_from_wc" },
+    );
+  }
   const attr = new c.ibv_ah_attr();
   const port = pd.device.port(from.port).number;
   const completion = cq.raw(from.index);

@@ -32,8 +32,14 @@ type Step = Partial<QueuePairAttributes>;
 export function firstSteps(device: Device, settings: QueuePairSettings, psn: number): Step[] {
   const { type, pkeyIndex, queueKey } = settings;
   const port = settings.port.number;
-  if (type === "ud") {
-    return [{ state: "init", port, pkeyIndex, queueKey }, { state: "rtr" }, { state: "rts", sendPsn: psn }];
+  if (type === "ud" || type === "srd") {
+    // A device that cannot be told waits for ever.
+    const { rnrRetryCount = type === "srd" && device.srd?.rnrRetries ? 7 : undefined } = settings;
+    return [{ state: "init", port, pkeyIndex, queueKey }, { state: "rtr" }, {
+      state: "rts",
+      sendPsn: psn,
+      rnrRetryCount,
+    }];
   }
   if (type === "raw") {
     const steps: Step[] = [{ state: "init", port }, { state: "rtr" }];

@@ -1,5 +1,6 @@
 import * as c from "../../ffi/mod.ts";
 import { Errno, errno, systemError } from "../../ffi/runtime/errno.ts";
+import { createSrdQp } from "../../ffi/verbs/efa.ts";
 import { createQpWithoutScatter, isMlx5 } from "../../ffi/verbs/mlx5.ts";
 import {
   boolean,
@@ -19,8 +20,8 @@ import { queueBytes } from "../memory/locked.ts";
 import type { ProtectionDomain } from "../memory/protection-domain.ts";
 import { SharedReceiveQueue } from "./shared-receive-queue.ts";
 
-/** Reliable connected, unreliable connected, unreliable datagram, or raw Ethernet packets. */
-export type QueuePairType = "rc" | "uc" | "ud" | "raw";
+/** Reliable connected, unreliable connected, unreliable datagram, EFA's reliable datagram, or raw Ethernet packets. */
+export type QueuePairType = "rc" | "uc" | "ud" | "srd" | "raw";
 
 /** Options of {@link ProtectionDomain.createQueuePair}. */
 export interface QueuePairOptions extends GidOptions {
@@ -49,8 +50,10 @@ export interface QueuePairOptions extends GidOptions {
   inlineReceives?: boolean;
   /** The reads and atomics in flight that it offers a peer. The default is 16, or the card's limit if that is less. */
   readDepth?: number;
-  /** The key that datagrams must carry to reach it. The default is 0x11111111. */
+  /** The key that datagrams must carry to reach it. The default is 0x11111111, and on SRD a random one. */
   queueKey?: number;
+  /** How often SRD resends to a peer with no receive posted. The default is 7, which means for ever. */
+  rnrRetryCount?: number;
   /** The slot of its partition key. The default is 0. */
   pkeyIndex?: number;
 }
@@ -59,6 +62,7 @@ const QUEUE_PAIR_TYPES: Record<QueuePairType, number> = {
   rc: c.IBV_QPT_RC,
   uc: c.IBV_QPT_UC,
   ud: c.IBV_QPT_UD,
+  srd: c.IBV_QPT_DRIVER,
   raw: c.IBV_QPT_RAW_PACKET,
 };
 
@@ -71,6 +75,7 @@ export interface QueuePairSettings extends Omit<GidOptions, "port"> {
   port: Port;
   readDepth: number;
   queueKey: number;
+  rnrRetryCount?: number;
   pkeyIndex: number;
   capacity: c.Instance<typeof c.ibv_qp_cap>;
   /** Whether the provider copies short messages out of their completions. Undefined if it never would. */
@@ -79,7 +84,7 @@ export interface QueuePairSettings extends Omit<GidOptions, "port"> {
 
 const OPTIONS = {
   ...GID,
-  type: optional(oneOf("rc", "uc", "ud", "raw"), "rc"),
+  type: optional(oneOf("rc", "uc", "ud", "srd", "raw"), "rc"),
   cq: instance<CompletionQueue>(CompletionQueue),
   receiveCq: optional(instance<CompletionQueue>(CompletionQueue)),
   srq: optional(instance<SharedReceiveQueue>(SharedReceiveQueue)),
@@ -90,7 +95,8 @@ const OPTIONS = {
   inlineSize: optional(integer(0, 65536)),
   inlineReceives: optional(boolean),
   readDepth: optional(integer(0)),
-  queueKey: optional(integer(0, 0xffff_ffff), 0x1111_1111),
+  queueKey: optional(integer(0, 0xffff_ffff)),
+  rnrRetryCount: optional(integer(0, 7)),
   pkeyIndex: optional(integer(0, 0xffff), 0),
 } satisfies ShapeOf<QueuePairOptions>;
 
@@ -108,6 +114,13 @@ export function resolveOptions(pd: ProtectionDomain, given: QueuePairOptions): Q
     if (queue.device !== device) throw new TypeError(`${name} belongs to another device`);
   }
   if (srq !== undefined) pd.checkMember<SharedReceiveQueue>("srq", srq, SharedReceiveQueue);
+  if (type === "srd") device.require("srd", "an SRD queue pair", "ibv_create_qp");
+  else if (options.rnrRetryCount !== undefined) {
+    throw new TypeError("rnrRetryCount is for SRD. On RC, give it to connect");
+  }
+  // EFA reuses the numbers of queue pairs at once, and only the key keeps an old peer's requests from a new one.
+  const { queueKey = type === "srd" ? crypto.getRandomValues(new Uint32Array(1))[0] >>> 1 : 0x1111_1111 } =
+    options;
   const port = device.port(options.port);
   if (gidIndex !== undefined || family !== undefined) device.gid({ port: port.number, gidIndex, family });
   const capacity = new c.ibv_qp_cap();
@@ -117,14 +130,18 @@ export function resolveOptions(pd: ProtectionDomain, given: QueuePairOptions): Q
     capacity.max_recv_wr = device.checkLimit("receiveDepth", options.receiveDepth, 0, limits.queueDepth);
     capacity.max_recv_sge = device.checkLimit("receiveSegments", options.receiveSegments, 0, limits.segments);
   }
-  capacity.max_inline_data = options.inlineSize ?? (options.sendDepth && 64);
+  if (device.quirks.narrowElements) {
+    for (const name of ["max_send_sge", "max_recv_wr", "max_recv_sge"] as const) capacity[name] ||= 1;
+  }
+  const { inlineSize = options.sendDepth && 64 } = options;
+  capacity.max_inline_data = Math.min(inlineSize, device.srd?.inlineSize ?? Infinity);
   const mostReads = Math.min(limits.readDepth, limits.responderDepth);
   const { readDepth = Math.min(16, mostReads) } = options;
   device.checkLimit("readDepth", readDepth, 0, mostReads);
   const scatters = device.quirks.copiesShortReceives && (type === "rc" || type === "uc") &&
     isMlx5(device.handle);
   const scatter = !scatters ? undefined : options.inlineReceives && srq === undefined ? "on" : "off";
-  return { ...options, receiveCq, port, readDepth, capacity, scatter };
+  return { ...options, receiveCq, port, readDepth, queueKey, capacity, scatter };
 }
 
 /** @internal What the two queues of a queue pair pin. A send takes 36 bytes of headers, and then its data or elements. */
@@ -147,7 +164,9 @@ export function createQueuePair(pd: ProtectionDomain, settings: QueuePairSetting
   for (const size of [wanted, ...INLINE_SIZES.filter((size) => size < wanted)]) {
     init.cap = capacity;
     init.cap.max_inline_data = size;
-    const handle = settings.scatter === "off"
+    const handle = type === "srd"
+      ? createSrdQp(pd.handle, init, pd.device.srd!)
+      : settings.scatter === "off"
       ? createQpWithoutScatter(pd.device.handle, pd.handle, init)
       : c.ibv_create_qp(pd.handle, init);
     if (handle !== 0) {
@@ -159,9 +178,7 @@ export function createQueuePair(pd: ProtectionDomain, settings: QueuePairSetting
     if (code !== Errno.EINVAL && code !== Errno.ENOMEM) break;
   }
   const name = type === "raw" ? "raw packet" : type.toUpperCase();
-  const instead = pd.device.quirks.datagramsOnly
-    ? '. It has only UD here, since its reliable transport, SRD, is not offered. Use type: "ud"'
-    : "";
+  const instead = pd.device.quirks.hasSrd ? '. Use type: "srd" or "ud"' : "";
   throw systemError(code, {
     operation: "ibv_create_qp",
     action: `create a queue pair of type ${name}`,

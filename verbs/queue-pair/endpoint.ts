@@ -18,6 +18,8 @@ export interface Endpoint {
   mtu: number;
   /** How many reads and atomics it can have in flight, in each direction. */
   readDepth: number;
+  /** On SRD, the key that requests must carry to reach it. */
+  queueKey?: number;
 }
 
 /** @internal Checks an endpoint that came from a peer, and copies it. */

@@ -3,6 +3,7 @@ import { checkReleased, checkResult, Errno, errnoOf, systemError } from "../../f
 import { postReceive, postSend } from "../../ffi/verbs/data-path.ts";
 import { nameOf } from "../../util/check.ts";
 import type { CompletionQueue } from "../completion/completion-queue.ts";
+import { destroyAndSweep } from "../completion/leftovers.ts";
 import type { DeviceEventType } from "../device/async-events.ts";
 import type { Port } from "../device/port.ts";
 import type { ProtectionDomain } from "../memory/protection-domain.ts";
@@ -96,7 +97,7 @@ export class QueuePair extends Resource {
   readonly receiveDepth: number;
   /** The bytes that a send may carry inline, as the card granted them. */
   readonly inlineSize: number;
-  /** The bytes of one message. On UD this is the MTU. */
+  /** The bytes of one message. On UD this is the MTU. On SRD it bounds only sends. */
   readonly maxMessageLength: number;
   /** @internal */
   declare readonly sends: WorkQueue;
@@ -159,7 +160,7 @@ export class QueuePair extends Resource {
     return this.#port.number;
   }
 
-  /** The key that datagrams must carry to reach it. 0 unless it is UD. */
+  /** The key that datagrams must carry to reach it. 0 unless it is UD or SRD. */
   get queueKey(): number {
     return this.#queueKey;
   }
@@ -174,14 +175,15 @@ export class QueuePair extends Resource {
     return nameOf(STATES, this.#query(c.IBV_QP_STATE).qp_state) ?? "error";
   }
 
-  /** What its peer must pass to {@link QueuePair.connect}. */
+  /** What its peer must pass to {@link QueuePair.connect}, or needs to address a datagram. */
   get endpoint(): Endpoint {
     this.assertOpen();
     const { gidIndex, family, readDepth } = this.#settings;
     this.#port = this.pd.device.port(this.port);
     const { lid, mtu } = this.#port;
     const { gid } = this.pd.device.gid({ port: this.port, gidIndex, family });
-    return { version: 1, lid, gid, qpNumber: this.qpNumber, psn: this.#psn, mtu, readDepth };
+    const key = this.type === "srd" && { queueKey: this.#queueKey };
+    return { version: 1, lid, gid, qpNumber: this.qpNumber, psn: this.#psn, mtu, readDepth, ...key };
   }
 
   /** Brings an RC or UC queue pair up to its peer, with the smaller MTU and read depth of the two. */
@@ -327,7 +329,9 @@ export class QueuePair extends Resource {
     invalidateAll();
     this.#countDemand(-1);
     this.pd.device.asyncEvents.targets.delete(handle);
-    let result = c.ibv_destroy_qp(handle);
+    let result = this.pd.device.quirks.keepsStaleCompletions
+      ? destroyAndSweep(this, handle)
+      : c.ibv_destroy_qp(handle);
     if (result !== 0 && this.windows.size > 0) {
       // A window whose move to another queue pair never completed is still bound here.
       for (const window of [...this.windows]) window.close();

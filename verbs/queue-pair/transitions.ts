@@ -60,8 +60,10 @@ export function checkTransition(
   const transition = always ? {} : TRANSITIONS[`${from} ${to}`];
   const action = `Cannot move this ${type.toUpperCase()} queue pair from ${from} to ${to}`;
   if (transition === undefined) throw new TypeError(`${action}. The way up is reset, init, rtr, rts`);
-  const needs = transition.needs?.[type] ?? [];
-  const allows = ["state", ...needs, ...transition.allows?.[type] ?? []];
+  const like = type === "srd" ? "ud" : type;
+  const needs = transition.needs?.[like] ?? [];
+  const allows = ["state", ...needs, ...transition.allows?.[like] ?? []];
+  if (type === "srd" && from === "rtr" && to === "rts") allows.push("rnrRetryCount");
   const faults = Object.entries({
     missing: needs.filter((name) => !given.includes(name)),
     forbidden: given.filter((name) => !allows.includes(name)),

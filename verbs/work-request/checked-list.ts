@@ -3,6 +3,7 @@
 // The usual patch moves an address within 4 GiB and keeps the length, which is one check and one store. A new
 // length takes a few more, and all else takes the general path, which allocates nothing either.
 import { IBV_SEND_SIGNALED } from "../../ffi/mod.ts";
+import type { RdmaPoster } from "../../ffi/verbs/efa.ts";
 import { loadWide, reachOf, REQUEST, SEGMENT, storeWide } from "../../ffi/verbs/words.ts";
 import { checkInstance, checkInteger, checkSpan } from "../../util/check.ts";
 import type { MemoryRegion } from "../memory/region.ts";
@@ -34,8 +35,8 @@ export interface Rules {
 export class CheckedList extends WorkRequestList {
   /** `count` while its validation is cached, and otherwise 0. */
   live = 0;
-  /** Its queue, for as long as it can be posted there with no further check. */
-  validated: WorkQueue | null = null;
+  /** Its queue or its poster, for as long as it can be given to that with no further check. */
+  validated: WorkQueue | RdmaPoster | null = null;
   /** The lower words of the regions' addresses, and how far the short path may add to them. -1 shuts that path. */
   localLow = 0;
   localReach = -1;
@@ -47,6 +48,8 @@ export class CheckedList extends WorkRequestList {
   signalsLast = false;
   /** The address handle of each entry, on a datagram queue pair. */
   destinations: (Resource | undefined)[] | undefined;
+  /** What posts it, if `ibv_post_send` cannot. */
+  poster: RdmaPoster | undefined;
   /** The reaches for while its validation is cached. */
   readonly #reaches = { id: 2 ** 31 - 1, local: -1, remote: -1 };
   readonly #regions: MemoryRegion[];
@@ -180,6 +183,11 @@ export class CheckedList extends WorkRequestList {
       this.validate(count);
     }
     if (count === 0) return;
+    if (this.poster !== undefined) {
+      const result = this.poster.post(count);
+      if (result !== 0) throw this.queue.refusal(result, this);
+      return;
+    }
     const flagsAt = (count - 1) * STRIDE + REQUEST.flags;
     const flags = this.words[flagsAt];
     if (this.signalsLast) this.words[flagsAt] = flags | IBV_SEND_SIGNALED;
@@ -209,7 +217,7 @@ export class CheckedList extends WorkRequestList {
       }
       destination.assertOpen();
     }
-    if (lasting) this.validated = this.queue;
+    if (lasting) this.validated = this.poster ?? this.queue;
   }
 
   invalidate(): void {

@@ -43,7 +43,11 @@ export function toSges(
   { written, defaultLength = Infinity }: { written: boolean; defaultLength?: number },
 ): Sge[] {
   queue.owner.assertOpen();
+  const { pd } = queue.owner;
   const list: readonly unknown[] = local === undefined ? [] : Array.isArray(local) ? local : [local];
+  if (list.length === 0 && pd.device.quirks.narrowElements) {
+    return [{ region: pd.placeholder, offset: 0, length: 0 }];
+  }
   if (list.length > queue.segments) {
     const option =
       { send: "sendSegments", receive: "receiveSegments", sharedReceive: "segments" }[queue.kind];

@@ -128,10 +128,13 @@ export function prepareReceives(
   const { local, id, count } = call === "prepareReceive"
     ? { ...readOptions(call, PREPARED, given), count: 1 }
     : readOptions(call, { ...PREPARED, count: integer(1) }, given);
-  const sges = toSges(queue, local, { written: true, defaultLength: TOO_LONG - 1 });
+  const narrow = queue.owner.pd.device.quirks.narrowElements;
+  const maxLength = narrow ? 0xffff : TOO_LONG - 1;
+  const sges = toSges(queue, local, { written: true, defaultLength: maxLength });
   const checkRegion = (region: MemoryRegion): MemoryRegion => checkReceiveRegion(queue, region);
   for (const { region } of sges) checkRegion(region);
-  const refuse = (): Error => new RangeError("A receive can have at most 2 GiB. Give it a length");
-  const rules = { minLength: 0, maxLength: TOO_LONG - 1, alignment: 1, refuse, checkRegion };
+  const refuse = (): Error =>
+    new RangeError(`A receive can have at most ${narrow ? "65535 bytes on EFA" : "2 GiB"}. Give it a length`);
+  const rules = { minLength: 0, maxLength, alignment: 1, refuse, checkRegion };
   return prepareList(queue, { count, id, sges, rules });
 }

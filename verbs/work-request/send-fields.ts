@@ -12,7 +12,7 @@ export interface Destination {
   address: AddressHandle;
   /** The number of the remote queue pair, or 0xffffff for a multicast group. */
   qpNumber: number;
-  /** The remote queue pair's queue key. The default is the sender's own. */
+  /** The remote queue pair's queue key. On UD the default is the sender's own. */
   queueKey?: number;
 }
 
@@ -53,14 +53,17 @@ export function setCompareSwap(list: CheckedList, at: number, expected: bigint, 
 /** @internal */
 export function setDestination(list: CheckedList, index: number, to: Destination): void {
   // The specification lets a key's top bit stand for the sender's own, but Soft-RoCE sends such a key as it is.
-  const { address, qpNumber, queueKey = (list.queue.owner as QueuePair).queueKey } = to;
+  const qp = list.queue.owner as QueuePair;
+  const { address, qpNumber, queueKey: given = qp.type === "ud" ? qp.queueKey : undefined } = to;
   const at = list.at(index);
   if (list.destinations === undefined) {
-    throw new TypeError("Only a send on a UD queue pair has a destination");
+    throw new TypeError("Only a request on a UD or SRD queue pair has a destination");
   }
   const { handle } = list.queue.owner.pd.checkMember<AddressHandle>("address", address, AddressHandle);
-  checkInteger("queueKey", queueKey, 0, 0xffff_ffff);
+  const queueKey = checkInteger("queueKey", given, 0, 0xffff_ffff);
   checkInteger("qpNumber", qpNumber, 0, 0xff_ffff);
-  list.storeTarget(at, { addressHandle: handle, qpNumber, queueKey });
+  const target = { addressHandle: handle, qpNumber, queueKey };
+  if (list.poster === undefined) list.storeTarget(at, target);
+  else list.poster.setTarget(index, target);
   list.destinations[index] = address;
 }

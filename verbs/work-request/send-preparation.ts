@@ -1,4 +1,5 @@
 import * as c from "../../ffi/mod.ts";
+import { RdmaPoster } from "../../ffi/verbs/efa.ts";
 import { REQUEST } from "../../ffi/verbs/words.ts";
 import { checkChoice, checkInstance, checkInteger, describe } from "../../util/check.ts";
 import {
@@ -14,7 +15,7 @@ import type { MemoryRegion } from "../memory/region.ts";
 import { RemoteRegion } from "../memory/remote-region.ts";
 import type { QueuePair } from "../queue-pair/queue-pair.ts";
 import type { CheckedList, Rules } from "./checked-list.ts";
-import { type Sge, TOO_LONG } from "./list.ts";
+import { ENTRY_WORDS, type Sge, TOO_LONG } from "./list.ts";
 import { checkRegion, type Local, PREPARED, prepareList, toSges } from "./preparation.ts";
 import {
   type Destination,
@@ -56,7 +57,7 @@ export interface SendOptions {
   expected?: bigint;
   /** What a `compareSwap` stores. The default is 0. */
   value?: bigint;
-  /** Where a datagram goes. */
+  /** Where it goes, on UD and SRD. */
   to?: Destination;
 }
 
@@ -104,15 +105,15 @@ interface Operation {
 const OPERATIONS: Record<SendOpcode, Operation> = {
   send: {
     code: c.IBV_WR_SEND,
-    types: ["rc", "uc", "ud", "raw"],
+    types: ["rc", "uc", "ud", "srd", "raw"],
     takes: ["local", "inline", "solicited", "immediate", "invalidate", "to"],
   },
   write: {
     code: c.IBV_WR_RDMA_WRITE,
-    types: ["rc", "uc"],
-    takes: ["local", "remote", "inline", "solicited", "immediate"],
+    types: ["rc", "uc", "srd"],
+    takes: ["local", "remote", "inline", "solicited", "immediate", "to"],
   },
-  read: { code: c.IBV_WR_RDMA_READ, types: ["rc"], takes: ["local", "remote"] },
+  read: { code: c.IBV_WR_RDMA_READ, types: ["rc", "srd"], takes: ["local", "remote", "to"] },
   fetchAdd: { code: c.IBV_WR_ATOMIC_FETCH_AND_ADD, types: ["rc"], takes: ["local", "remote", "add"] },
   compareSwap: {
     code: c.IBV_WR_ATOMIC_CMP_AND_SWP,
@@ -132,17 +133,36 @@ function writesLocally(options: Options): boolean {
   return isAtomic(options) || options.opcode === "read";
 }
 
+function isSrdRdma(qp: QueuePair, { opcode }: Options): boolean {
+  return qp.type === "srd" && opcode !== "send";
+}
+
+function checkSrd(qp: QueuePair, options: Options): void {
+  const { opcode } = options;
+  for (const name of ["fence", "solicited", ...opcode === "send" ? [] : ["inline"] as const] as const) {
+    if (options[name]) throw new TypeError(`A ${opcode} on an SRD queue pair does not take ${name}`);
+  }
+  if (opcode !== "send") {
+    qp.pd.device.require(opcode === "read" ? "reads" : "writes", `a ${opcode}`, "ibv_post_send");
+  }
+}
+
 /** Checks that the options go together, and returns the C opcode. */
 function chooseOpcode(qp: QueuePair, options: Options): number {
   const { opcode, immediate, invalidate } = options;
   const { code, types, takes } = checkChoice("opcode", opcode, OPERATIONS);
-  if (!types.includes(qp.type)) throw new TypeError(`A ${qp.type.toUpperCase()} queue pair cannot ${opcode}`);
+  if (!types.includes(qp.type)) {
+    throw new TypeError(
+      `${qp.type === "srd" ? "An" : "A"} ${qp.type.toUpperCase()} queue pair cannot ${opcode}`,
+    );
+  }
   for (const name of PARTICULAR) {
     const given = options[name] !== undefined && options[name] !== false;
     if (given && !takes.includes(name)) {
       throw new TypeError(`Opcode ${describe(opcode)} does not take ${name}`);
     }
   }
+  if (qp.type === "srd") checkSrd(qp, options);
   if (isAtomic(options)) qp.pd.device.require("atomics", "an atomic operation", "ibv_post_send");
   if (opcode === "write" && options.fence) {
     qp.pd.device.require("fencedWrites", "a fence on a write", "ibv_post_send");
@@ -178,14 +198,15 @@ function rulesFor(qp: QueuePair, options: Options, sges: Sge[]): Rules {
       new RangeError(`An atomic's local length must be 8, not ${length}`);
     return { minLength: 8, maxLength: 8, alignment: 8, remote, refuse, checkRegion: checkLocal };
   }
-  if (options.opcode === "read") {
+  if (options.opcode === "read" || isSrdRdma(qp, options)) {
     qp.pd.device.checkLimit("The number of segments", sges.length, 0, qp.pd.device.limits.readSegments);
   }
   for (const { region } of sges) checkLocal(region);
-  const limits: [number, string][] = [[
-    qp.maxMessageLength,
-    qp.type === "ud" ? "the MTU, which bounds a datagram" : "the port's limit",
-  ]];
+  const limits: [number, string][] = [
+    isSrdRdma(qp, options)
+      ? [Math.min(qp.pd.device.limits.rdmaLength, TOO_LONG - 1), "the device's limits.rdmaLength"]
+      : [qp.maxMessageLength, qp.type === "ud" ? "the MTU, which bounds a datagram" : "the port's limit"],
+  ];
   if (options.inline) limits.push([qp.inlineSize, "the queue pair's inlineSize. Send it without inline"]);
   const [maxLength, reason] = limits.sort(([a], [b]) => a - b)[0];
   const refuse = (length: number): Error =>
@@ -214,7 +235,10 @@ export function prepareSends(
   const rules = rulesFor(qp, options, sges);
   const list = prepareList(qp.sends, { count, id, sges, rules });
   list.signalsLast = signalled === "last";
-  if (qp.type === "ud") list.destinations = Array(list.count).fill(undefined);
+  if (qp.type === "ud" || qp.type === "srd") list.destinations = Array(list.count).fill(undefined);
+  if (isSrdRdma(qp, options)) {
+    list.poster = new RdmaPoster(qp.handle, code, { words: list.words, stride: ENTRY_WORDS });
+  }
   const flags = (options.inline ? c.IBV_SEND_INLINE : 0) | (options.fence ? c.IBV_SEND_FENCE : 0) |
     (options.solicited ? c.IBV_SEND_SOLICITED : 0);
   for (let index = 0; index < list.count; index++) {
