@@ -160,6 +160,7 @@ export function listTests(provider: Provider, all: boolean): string[] {
     "rpc:size=256k",
     "rpc-in-place:size=1m",
     "transfer:size=1m",
+    ...["rpc", "transfer"].flatMap((workload) => [`${workload}:tcp`, `${workload}:tcp:size=1m`]),
     "http",
   ];
 }

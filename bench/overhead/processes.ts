@@ -68,7 +68,7 @@ export async function openLauncher(provider: Provider, signal?: AbortSignal): Pr
   await using stack = new AsyncDisposableStack();
   const folder = await mkdtemp(join(tmpdir(), "rdmakit-overhead-"));
   stack.defer(() => rm(folder, { recursive: true, force: true }));
-  const env: NodeJS.ProcessEnv = { ...process.env, NO_COLOR: "1" };
+  const env: NodeJS.ProcessEnv = { ...process.env, NO_COLOR: "1", RDMAKIT_TRANSPORT: "rdma" };
   // A card that is already preloaded would add its hooks to every lock of the device under test.
   if (onSimulatedCard()) env.LD_PRELOAD = "";
   if (provider === "null") await buildNullDevice(folder, signal);

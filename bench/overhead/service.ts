@@ -21,7 +21,7 @@ export interface Service {
 /** Listens in this thread. */
 export async function serve({ workload, network, shape }: Service): Promise<Address[]> {
   const { pooled, [network]: program } = WORKLOADS[workload];
-  const hostname = network === "rdma" ? cardAddress() : "127.0.0.1";
+  const hostname = network === "rdma" && !shape.tcp ? cardAddress() : "127.0.0.1";
   const replies = makeBodies(shape.size);
   const addresses: Address[] = [];
   while (addresses.length < (pooled && !shape.atOnce ? shape.clients : 1)) {

@@ -20,6 +20,8 @@ export interface Shape {
   connect: boolean;
   /** The figure is the server's memory for each quiet connection. */
   memory: boolean;
+  /** Our side has the transport `"tcp"`. */
+  tcp: boolean;
 }
 
 const BYTES = { "": 1, "k": 2 ** 10, "m": 2 ** 20 };
@@ -37,6 +39,7 @@ const SWITCHES = new Map([
   ["loaded", "loaded"],
   ["connect", "connect"],
   ["memory", "memory"],
+  ["tcp", "tcp"],
 ]);
 
 /** The parameters as they are typed. */
@@ -70,6 +73,7 @@ export function parseShape(words: string[]): Shape {
     loaded: false,
     connect: false,
     memory: false,
+    tcp: false,
     ...Object.fromEntries(words.map(parseParameter)),
   };
   if (shape.gap > 0 && shape.atOnce) throw new RangeError("Requests with a gap cannot be at-once");

@@ -1,6 +1,7 @@
 // The clients of a workload, which use its server in the way that a shape describes.
 import { Buffer } from "node:buffer";
 import { availableParallelism } from "node:os";
+import process from "node:process";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { median } from "../statistics.ts";
 import { baselines } from "./c.ts";
@@ -88,6 +89,8 @@ function reconnecting(connect: () => Client | Promise<Client>): Client {
 /** Starts one side of a test. */
 export async function traffic(service: Service): Promise<Loop> {
   const { workload, network, shape } = service;
+  // A server's process inherits it.
+  if (shape.tcp) process.env.RDMAKIT_TRANSPORT = "tcp";
   const server = shape.oneThread ? undefined : await startServer(service);
   const addresses = server?.addresses ?? await serve(service);
   const requests = makeBodies(shape.upload);

@@ -15,6 +15,9 @@ const { Deno, Bun } = globalThis as unknown as {
   Bun: { listen(options: PortOptions & { socket: object }): { port: number; stop(): void } };
 };
 
+/** Whether `node:net`'s `onread` saves time. Bun copies each chunk to its buffer. */
+export const READS_IN_PLACE: boolean = Deno !== undefined;
+
 /** An environment variable. One that Deno may not read counts as unset, since RDMA needs only `--allow-ffi`. */
 export function readVariable(variable: string): string | undefined {
   if (Deno === undefined) return process.env[variable];

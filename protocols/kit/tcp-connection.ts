@@ -2,14 +2,19 @@ import type { Socket } from "node:net";
 import type { IpAddress } from "../../cm/address.ts";
 import { DENIAL, denial } from "../../connection/allow.ts";
 import type { CloseInfo } from "../../connection/mod.ts";
+import { READS_IN_PLACE } from "../../ffi/runtime/portable.ts";
 import { abortable, type WaitOptions } from "../../util/abort.ts";
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
 import { connectionError, type RdmaError, toFailure } from "../../util/error.ts";
 import { ignore } from "../../util/waiter.ts";
-import { dismiss, ipAddress, tcpError } from "./tcp.ts";
+import type { Target } from "./options.ts";
+import { dialTcp, dismiss, ipAddress, tcpError } from "./tcp.ts";
 
 /** A handshake's message has its length before it, in one byte. So the first letter of HTTP or iWARP is too large. */
 const MAX_MESSAGE = 64;
+const READ_SIZE = 256 * 1024;
+
+let readBuffer: Uint8Array | undefined;
 
 /** @internal Tells a peer that `allow` has kept it out, so that its first `receive` rejects with `EACCES`. */
 export function deny(socket: Socket): void {
@@ -48,6 +53,18 @@ export class TcpConnection extends Closable {
     socket.on("close", () => this.#onPeerEnd());
     if (socket.destroyed) this.#onPeerEnd();
     socket.resume();
+  }
+
+  /** Connects. A chunk then lasts only until `onData` returns, since a thread's reads may all go to one buffer. */
+  static async dial(target: Target): Promise<TcpConnection> {
+    if (!READS_IN_PLACE) return new TcpConnection(await dialTcp(target));
+    const buffer = readBuffer ??= new Uint8Array(READ_SIZE);
+    function callback(length: number): boolean {
+      connection.#take(buffer.subarray(0, length));
+      return true;
+    }
+    const connection = new TcpConnection(await dialTcp(target, { buffer, callback }));
+    return connection;
   }
 
   get isOpen(): boolean {

@@ -1,5 +1,5 @@
 // The runtime's TCP sockets, with our options and errors. `node:net` is loaded late, since that is slow on Deno.
-import type { Server, Socket } from "node:net";
+import type { ListenOptions, OnReadOpts, Server, Socket } from "node:net";
 import type { IpAddress } from "../../cm/address.ts";
 import type { Arrival, Arrivals } from "../../connection/socket-listener.ts";
 import { probePort } from "../../ffi/runtime/portable.ts";
@@ -40,8 +40,11 @@ function prepare(socket: Socket, keepAlive: number): Socket {
   return socket.setNoDelay(true).on("error", ignore);
 }
 
-/** @internal Makes a TCP connection, which allows half-open. Options that a `Target` lacks are passed over. */
-export function dialTcp(target: Target): Promise<Socket> {
+/**
+ * @internal Makes a TCP connection, which allows half-open, and with `onread` is paused. Options that a `Target` lacks
+ * are passed over.
+ */
+export function dialTcp(target: Target, onread?: OnReadOpts): Promise<Socket> {
   const { hostname, port, family, localAddress, keepAlive, timeout, signal } = readOptions(
     "connect",
     TARGET,
@@ -59,9 +62,10 @@ export function dialTcp(target: Target): Promise<Socket> {
           localAddress,
           family: family && (family === "ipv4" ? 4 : 6),
           allowHalfOpen: true,
+          onread,
         });
         socket.on("error", (error) => reject(tcpError(error, "connect", action)));
-        socket.once("connect", () => resolve(prepare(socket, keepAlive)));
+        socket.once("connect", () => resolve(prepare(onread ? socket.pause() : socket, keepAlive)));
         return () => socket.destroy();
       }),
   );
@@ -81,6 +85,14 @@ function bind({ hostname, port, family, reusePort = false }: Binding): IpAddress
     if (lacksIpv6) return bind({ port, family: "ipv4", reusePort });
     throw tcpError(error, "listen", `listen on ${address} port ${port}`);
   }
+}
+
+/** Given a host, Deno listens only in a later tick, and would refuse a client that has been told the port by then. */
+function boundHandle({ host = "", port, ipv6Only, reusePort }: ListenOptions): object | undefined {
+  const net = process.getBuiltinModule("node:net");
+  const { _createServerHandle: create } = net as { _createServerHandle?(...given: unknown[]): unknown };
+  const handle = create?.(host, port, net.isIP(host), undefined, (ipv6Only ? 1 : 0) | (reusePort ? 2 : 0));
+  return handle instanceof Object ? handle : undefined;
 }
 
 /** @internal What a protocol does with a TCP connection, which is paused and allows half-open. */
@@ -108,7 +120,8 @@ export class TcpPort<T> implements Arrivals<T> {
     this.#server.on("error", (error) => {
       if (!this.#server.listening) this.close(tcpError(error, "listen", `listen on ${host} port ${port}`));
     });
-    this.#server.listen({ host, port, reusePort, ipv6Only: family === "ipv6", backlog: MAX_ARRIVALS });
+    const where = { host, port, reusePort, ipv6Only: family === "ipv6" };
+    this.#server.listen(boundHandle(where) ?? where, MAX_ARRIVALS);
   }
 
   next(): Promise<Arrival<T> | null> {

@@ -16,7 +16,7 @@ import {
   storeWord,
   violation,
 } from "./format.ts";
-import type { Greeting } from "./greeting.ts";
+import type { Terms } from "./greeting.ts";
 import { SourceCache } from "./source-cache.ts";
 import type { Transport, TransportUser } from "./transport.ts";
 
@@ -53,6 +53,7 @@ function affordable(size: number, count: number): number {
  * do without them, so a connection that has been made is never short of locked memory.
  */
 export class Channel implements Transport {
+  readonly name = "rdma";
   declare readonly connection: Connection;
   readonly calls: number = 0;
   readonly maxMessageSize: number = 0;
@@ -86,12 +87,12 @@ export class Channel implements Transport {
   private borrowing: Promise<void> | undefined;
   private readonly idle = new StallTimer({ timeout: IDLE_MS, onStall: () => this.resize(0) });
 
-  constructor(connection: Connection, own: Greeting, peer: Greeting) {
+  constructor(connection: Connection, terms: Terms, role: "client" | "server") {
     this.connection = connection;
-    this.calls = own.calls || peer.calls;
-    this.maxMessageSize = Math.min(own.maxMessageSize, peer.maxMessageSize);
-    this.bufferSize = Math.min(own.bufferSize, peer.bufferSize);
-    this.credits = new Credits(own.calls === 0 ? "client" : "server");
+    this.calls = terms.calls;
+    this.maxMessageSize = terms.maxMessageSize;
+    this.bufferSize = terms.bufferSize;
+    this.credits = new Credits(role);
     this.small = connection.pd.allocate(SENDS * this.bufferSize);
     this.smallBytes = this.small.bytes;
     this.fill(this.small);

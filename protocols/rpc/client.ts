@@ -5,7 +5,9 @@ import { toBytes } from "../../util/bytes.ts";
 import { checkSignal, describe } from "../../util/check.ts";
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
 import { connectionError } from "../../util/error.ts";
+import { readOptions, type Shape, unchecked } from "../../util/options.ts";
 import { promiseFor } from "../../util/waiter.ts";
+import type { TransportName } from "../kit/transport.ts";
 import { NO_BYTES, toViews } from "./body.ts";
 import { ClientCall } from "./client-call.ts";
 import { Connector } from "./connector.ts";
@@ -17,6 +19,16 @@ import { ReplyStream } from "./reply-stream.ts";
 import type { Transport } from "./transport.ts";
 
 const NAMES_KEPT = 256;
+
+const STREAM_OPTIONS = { signal: unchecked(), metadata: unchecked() };
+const CALL_OPTIONS = { ...STREAM_OPTIONS, into: unchecked() };
+
+/** Refuses what `readOptions` would, and makes no object unless it does. */
+function checkNames(call: string, shape: Shape, options: object | undefined): void {
+  if (options === undefined) return;
+  if (typeof options !== "object") readOptions(call, shape, options);
+  for (const name in options) if (!(name in shape)) readOptions(call, shape, options);
+}
 
 /** Options of {@link RpcClient.stream}. */
 export interface StreamOptions extends WaitOptions {
@@ -57,6 +69,11 @@ export class RpcClient<H = Handlers> extends Closable {
     return this.#connector.caller.transport.connection.remoteAddr as IpAddress;
   }
 
+  /** What carries the newest connection. */
+  get transport(): TransportName {
+    return this.#connector.caller.transport.name;
+  }
+
   /** Whether it takes calls: it has not been closed or shut down. */
   get isOpen(): boolean {
     return this.#open;
@@ -78,6 +95,7 @@ export class RpcClient<H = Handlers> extends Closable {
   ): Promise<Uint8Array<NoInfer<T>>> {
     let call: ClientCall;
     try {
+      checkNames("call", CALL_OPTIONS, options);
       call = this.#prepare(method, body, options);
       if (options?.into !== undefined) call.into = toBytes("into", options.into);
       checkSignal(options?.signal);
@@ -96,6 +114,7 @@ export class RpcClient<H = Handlers> extends Closable {
     body: Payload = NO_BYTES,
     options?: StreamOptions,
   ): ReplyStream {
+    checkNames("stream", STREAM_OPTIONS, options);
     const connector = this.#connector;
     const signal = options?.signal;
     return new ReplyStream(this.#prepare(method, body, options), signal, {

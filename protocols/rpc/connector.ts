@@ -117,7 +117,7 @@ export class Connector implements CallerOwner {
 
   private get noAnswer(): string {
     return `Cannot connect to ${this.options.target}: no answer in ${this.options.timeout} ms. ` +
-      "Check that the host is up, that RDMA works between the two, and that its program accepts";
+      "Check that the host is up, that both ends have the same transport, and that it works between the two";
   }
 
   private get isStranded(): boolean {

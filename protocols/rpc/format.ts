@@ -6,7 +6,7 @@ import { Cursor, NO_BYTES, type Views } from "./body.ts";
 
 export const PROTOCOL = "rdmakit/rpc";
 
-const HEADER = 14;
+export const HEADER = 14;
 const MAX_NAME = 255;
 const MAX_ERROR_TEXT = 1000;
 /** A body of up to this length is short. A client sends it unasked, within its allowance. */
@@ -181,11 +181,11 @@ export class FrameReader {
   /** The length of the whole body, and how much of it this frame has. */
   length = 0;
   size = 0;
-  private bytes = NO_BYTES;
-  private nameAt = 0;
-  private detailAt = 0;
-  private bodyAt = 0;
-  private end = 0;
+  protected bytes = NO_BYTES;
+  protected nameAt = 0;
+  protected detailAt = 0;
+  protected bodyAt = 0;
+  protected end = 0;
 
   open(bytes: Uint8Array, at: number): void {
     this.bytes = bytes;
@@ -197,6 +197,14 @@ export class FrameReader {
     const { bytes, end: at } = this;
     if (at >= bytes.length) return false;
     if (at + HEADER > bytes.length) throw violation("sent part of a frame's header");
+    this.readHeader(at);
+    this.end = this.bodyAt + this.size;
+    if (this.end > bytes.length) throw violation("sent a frame that is longer than its message");
+    return true;
+  }
+
+  protected readHeader(at: number): void {
+    const { bytes } = this;
     this.type = bytes[at];
     this.id = bytes[at + 2] << 8 | bytes[at + 3];
     this.length = loadWord(bytes, at + 4);
@@ -204,10 +212,7 @@ export class FrameReader {
     this.nameAt = at + HEADER;
     this.detailAt = this.nameAt + bytes[at + 1];
     this.bodyAt = this.detailAt + (bytes[at + 12] << 8 | bytes[at + 13]);
-    this.end = this.bodyAt + this.size;
-    if (this.end > bytes.length) throw violation("sent a frame that is longer than its message");
     if (this.size > this.length) throw violation("sent a frame that is longer than its body");
-    return true;
   }
 
   hasName(name: Uint8Array): boolean {

@@ -12,11 +12,22 @@ export const LEAST_BUFFER = 2048;
 export const LARGEST_BUFFER = 1 << 20;
 
 export interface Greeting {
-  /** The calls that a client may have unanswered. A client says 0. */
+  /** The calls that a client may have unanswered. A client says 0, and so does a server that refuses it. */
   calls: number;
   bufferSize: number;
   maxMessageSize: number;
   challenge: Uint8Array;
+}
+
+/** What two greetings settle. */
+export type Terms = Omit<Greeting, "challenge">;
+
+export function termsOf(own: Greeting, peer: Greeting): Terms {
+  return {
+    calls: own.calls || peer.calls,
+    bufferSize: Math.min(own.bufferSize, peer.bufferSize),
+    maxMessageSize: Math.min(own.maxMessageSize, peer.maxMessageSize),
+  };
 }
 
 export function encodeGreeting({ calls, bufferSize, maxMessageSize, challenge }: Greeting): Uint8Array {

@@ -3,6 +3,7 @@ import type { IpAddress } from "../../cm/mod.ts";
 import type { Payload } from "../../connection/mod.ts";
 import { describe } from "../../util/check.ts";
 import { callback, optional, text } from "../../util/options.ts";
+import type { TransportName } from "../kit/transport.ts";
 import { Forecast } from "./forecast.ts";
 import { encodeName, type FrameReader, type Metadata } from "./format.ts";
 
@@ -12,6 +13,8 @@ export interface CallContext {
   readonly signal: AbortSignal;
   /** The client's address. */
   readonly remoteAddr: IpAddress;
+  /** What the call has come over. */
+  readonly transport: TransportName;
   /** What the caller gave as `metadata`. */
   readonly metadata: Metadata;
 }
@@ -71,11 +74,13 @@ export class RpcError extends Error {
 /** The signal is made on first use, since it costs more than the rest of a call. */
 export class Context implements CallContext {
   readonly remoteAddr: IpAddress;
+  readonly transport: TransportName;
   readonly metadata: Metadata;
   #controller: AbortController | undefined;
 
-  constructor(remoteAddr: IpAddress, metadata: Metadata) {
+  constructor(remoteAddr: IpAddress, transport: TransportName, metadata: Metadata) {
     this.remoteAddr = remoteAddr;
+    this.transport = transport;
     this.metadata = metadata;
   }
 

@@ -3,8 +3,9 @@
  *
  * `caller.ts` and `session.ts` are the client's and the server's end of one connection. They do no I/O: they read the
  * frames of `format.ts`, and write them through an `outbox.ts` to a `transport.ts`. `channel.ts` is that transport on
- * RDMA, and `handshake.ts` sets it up. `client.ts` and `server.ts` are what users hold. A server finds a call's method
- * in `handlers.ts`, and starts it when `admission.ts` has room for the reply that `forecast.ts` expects.
+ * RDMA, `tcp-channel.ts` on TCP, and `handshake.ts` sets either up. `client.ts` and `server.ts` are what users hold. A
+ * server finds a call's method in `handlers.ts`, and starts it when `admission.ts` has room for the reply that
+ * `forecast.ts` expects.
  *
  * @example
  * ```ts
@@ -18,6 +19,7 @@
  * @module
  */
 
+export type { TransportName, TransportOptions } from "../kit/transport.ts";
 export { type CallOptions, connectRpc, RpcClient, type StreamOptions } from "./client.ts";
 export type { Metadata } from "./format.ts";
 export type { ConnectRpcOptions, ListenRpcOptions, RpcOptions } from "./options.ts";

@@ -2,13 +2,14 @@ import { MAX_DELAY } from "../../util/deadline.ts";
 import { integer, optional, readOptions, type ShapeOf } from "../../util/options.ts";
 import { BINDING, type Binding, keepAlive, TARGET, type Target } from "../kit/options.ts";
 import { secret } from "../kit/secret.ts";
+import { transport, type TransportOptions } from "../kit/transport.ts";
 import { LARGEST_BUFFER, LEAST_BUFFER } from "./greeting.ts";
 
 /** What each end chooses for itself. */
-export interface RpcOptions extends Pick<Target, "tos" | "timeout"> {
+export interface RpcOptions extends Pick<Target, "tos" | "timeout">, TransportOptions {
   /** The longest body of a call or a reply. The default is 256 MiB, and the lower of the two ends counts. */
   maxMessageSize?: number;
-  /** The size of the 12 buffers that a connection always has. The default is 6 KiB, and the lower of the two ends counts. */
+  /** The size of the 12 buffers that an RDMA connection always has. The default is 6 KiB, and the lower of the two ends counts. */
   bufferSize?: number;
   /** Probes the peer after this many idle milliseconds, so that a dead host is noticed. The default, true, is 5,000. */
   keepAlive?: boolean | number;
@@ -52,6 +53,7 @@ const COMMON = {
   // A client too, since a call has no time limit of its own.
   keepAlive: optional(keepAlive, 5000),
   secret,
+  transport,
 };
 
 const CLIENT = { ...TARGET, ...COMMON } satisfies ShapeOf<ConnectRpcOptions>;

@@ -1,13 +1,11 @@
 import type { IpAddress } from "../../cm/mod.ts";
-import { SocketListener } from "../../connection/mod.ts";
+import type { SocketListener } from "../../connection/mod.ts";
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
 import { connectionError } from "../../util/error.ts";
-import { pick } from "../../util/options.ts";
 import { isolate } from "../../util/waiter.ts";
-import { Gate } from "../kit/gate.ts";
-import { BINDING } from "../kit/options.ts";
+import { listenOver } from "../kit/transport.ts";
 import type { Handlers } from "./handlers.ts";
-import { accept } from "./handshake.ts";
+import { acceptors } from "./handshake.ts";
 import { type ListenRpcOptions, serverSettings } from "./options.ts";
 import { Service } from "./service.ts";
 import { Session } from "./session.ts";
@@ -26,13 +24,8 @@ export class RpcServer extends Closable {
   constructor(options: ListenRpcOptions, handlers: Handlers) {
     super();
     const settings = serverSettings(options);
-    const gate = new Gate(settings.timeout);
     this.#service = new Service(settings, handlers);
-    this.#listener = new SocketListener<Transport>(pick(BINDING, settings), {}, {
-      accept: (request, signal) =>
-        accept(request, { settings, gate, signal, checkRoom: () => this.#checkRoom() }),
-      drop: ({ connection }) => connection.close(),
-    });
+    this.#listener = listenOver(settings, acceptors(settings, () => this.#checkRoom()));
     this.addr = this.#listener.addr;
     this.#run().catch((error) => this.#report(error, this.addr));
   }

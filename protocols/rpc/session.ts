@@ -1,6 +1,7 @@
 // The server's end of one connection.
 import type { IpAddress } from "../../cm/mod.ts";
 import { describe } from "../../util/check.ts";
+import { MAX_DELAY } from "../../util/deadline.ts";
 import { connectionError, peerGone } from "../../util/error.ts";
 import { StallTimer } from "../../util/stall.ts";
 import { Account } from "./admission.ts";
@@ -32,14 +33,16 @@ export class Session implements TransportUser, OutboxUser {
   private taken = 0;
   /** Its calls that wait for the service's pause to end. Replies wait for them, to travel together. */
   private pausedCount = 0;
+  /** The replies in place that the transport has taken, and not let go of. */
+  private lentCount = 0;
   private allowance = format.ALLOWANCE;
-  private state: "open" | "draining" | "ended" = "open";
+  private state: "open" | "draining" | "closing" | "ended" = "open";
 
   constructor(transport: Transport, service: Service) {
     this.transport = transport;
     this.remoteAddr = transport.connection.remoteAddr as IpAddress;
     this.service = service;
-    this.stall = this.stallTimer("a reply", () => !this.outbox.isEmpty);
+    this.stall = this.stallTimer("a reply", () => !this.outbox.isEmpty || this.lentCount > 0);
     this.outbox = new Outbox(transport, this, this.stall);
     this.calls = new Array(transport.calls).fill(undefined);
   }
@@ -90,8 +93,10 @@ export class Session implements TransportUser, OutboxUser {
     while (outbox.drainLong());
     if (this.state !== "draining" || this.callCount > 0 || !outbox.isEmpty) return;
     if (!transport.connection.isOpen) return;
+    this.state = "closing";
     transport.flush();
-    transport.connection.shutdown().catch((error) => this.end(error));
+    // The server's shutdown has the time limit.
+    transport.connection.shutdown({ timeout: MAX_DELAY }).catch((error) => this.end(error));
   }
 
   onWritten(frame: Frame): void {
@@ -107,8 +112,8 @@ export class Session implements TransportUser, OutboxUser {
 
   private accept(frame: FrameReader): void {
     const { id, length, size } = frame;
-    const { maxMessageSize } = this.transport;
-    const call = new ServerCall(id, length, new Context(this.remoteAddr, frame.metadata()));
+    const { maxMessageSize, name } = this.transport;
+    const call = new ServerCall(id, length, new Context(this.remoteAddr, name, frame.metadata()));
     const method = this.service.methods.find(frame);
     this.calls[id] = call;
     this.callCount++;
@@ -323,17 +328,25 @@ export class Session implements TransportUser, OutboxUser {
 
   /** The transport has all of a call's frame. A generator may reuse what it has lent, so its next part waits for that. */
   private onGone(call: ServerCall): void {
-    const { lent } = call;
     const isFinal = call.state === "answering";
-    if (lent !== undefined) {
-      this.transport.afterLettingGo(() => {
-        if (call.lent !== lent) return;
-        call.lent = undefined;
-        this.service.attempt(call, () => lent.onGone?.());
-        this.pull(call);
-      });
-    } else this.pull(call);
+    if (call.lent !== undefined) this.giveBack(call, call.lent);
+    else this.pull(call);
     if (isFinal) this.forget(call);
+  }
+
+  /** Until the transport has let go of a reply in place, that counts against the limits and can stall. */
+  private giveBack(call: ServerCall, lent: InPlace): void {
+    this.lentCount++;
+    this.transport.afterLettingGo(() => {
+      this.lentCount--;
+      if (this.outbox.isEmpty) this.stall.progress();
+      if (call.lent !== lent) return;
+      call.lent = undefined;
+      this.service.attempt(call, () => lent.onGone?.());
+      if (this.calls[call.id] === call) this.pull(call);
+      else this.leave(call);
+    });
+    if (this.lentCount > 0 && this.state !== "ended") this.stall.start();
   }
 
   private endStream(call: ServerCall): void {
@@ -348,7 +361,7 @@ export class Session implements TransportUser, OutboxUser {
     this.callCount--;
     if (call.unasked) this.allowance += call.length;
     this.endStream(call);
-    this.leave(call);
+    if (call.lent === undefined) this.leave(call);
   }
 
   private leave(call: ServerCall): void {

@@ -1,5 +1,6 @@
 // All that the two ends of a connection ask of what carries their frames.
 import type { Connection } from "../../connection/mod.ts";
+import type { TransportName } from "../kit/transport.ts";
 import type { Frame, FrameReader } from "./format.ts";
 
 /** @internal The end that stands on a transport. */
@@ -12,6 +13,7 @@ export interface TransportUser {
 
 /** @internal Carries frames in order, between two ends that have greeted and admitted each other. */
 export interface Transport {
+  readonly name: TransportName;
   readonly connection: Pick<
     Connection,
     "localAddr" | "remoteAddr" | "isOpen" | "closed" | "ref" | "unref" | "fail" | "shutdown" | "close"

@@ -9,8 +9,9 @@ import { Credits, RECEIVES } from "../../protocols/rpc/credits.ts";
 import * as format from "../../protocols/rpc/format.ts";
 import { decodeGreeting, encodeGreeting } from "../../protocols/rpc/greeting.ts";
 import { clientSettings, serverSettings } from "../../protocols/rpc/options.ts";
+import { StreamReader } from "../../protocols/rpc/stream-reader.ts";
 import { assertSameBytes } from "../support/sockets.ts";
-import { bytesOf, callFrame, GREETING, MIB, noise } from "./support.ts";
+import { bytesOf, callFrame, GREETING, MIB, noise, piece } from "./support.ts";
 
 const SEEDED = { seed: 15, numRuns: 300 };
 const hex = (bytes) => Buffer.from(bytes).toString("hex");
@@ -93,6 +94,40 @@ test("any bytes are frames that lie within them, or EPROTO", () => {
       }
     }),
     { ...SEEDED, numRuns: 3000 },
+  );
+});
+
+test("frames read back from a stream that is cut anywhere, and short ones whole", () => {
+  const sizes = fc.array(fc.oneof(fc.nat(3), fc.nat(1100), fc.nat(9000)), { minLength: 1 });
+  const cuts = fc.array(fc.oneof(fc.integer({ min: 1, max: 20 }), fc.integer({ min: 1, max: 5000 })), {
+    minLength: 1,
+  });
+  fc.assert(
+    fc.property(sizes, cuts, (sizes, cuts) => {
+      const bodies = sizes.map(noise), reader = new StreamReader(), pieces = [];
+      const bytes = bytesOf(
+        bodies.map((body, id) => id % 2 ? callFrame(id, "name", body) : piece(format.REPLY, id, body)),
+      );
+      for (let at = 0, i = 0; at < bytes.length; i++) {
+        const chunk = Buffer.from(bytes.subarray(at, at += cuts[i % cuts.length]));
+        for (reader.feed(chunk); reader.next();) {
+          const { id, type, size, length } = reader, isFirst = id === pieces.length;
+          assert.deepEqual(
+            [type, reader.name(), length],
+            [
+              isFirst ? id % 2 ? format.CALL : format.REPLY : format.DATA,
+              isFirst && id % 2 ? "name" : "",
+              sizes[id],
+            ],
+          );
+          assert.ok(size >= (isFirst ? Math.min(length, 1000) : 1));
+          (pieces[id] ??= []).push(reader.copy());
+        }
+        chunk.fill(0);
+      }
+      bodies.forEach((body, id) => assertSameBytes(Buffer.concat(pieces[id]), body));
+    }),
+    SEEDED,
   );
 });
 

@@ -2,14 +2,25 @@
 
 import { Buffer } from "node:buffer";
 import { randomFillSync } from "node:crypto";
-import { connect } from "../../mod.ts";
+import process from "node:process";
+import { connect, listen } from "../../mod.ts";
+import { TcpConnection } from "../../protocols/kit/tcp-connection.ts";
+import { listenOver } from "../../protocols/kit/transport.ts";
 import * as format from "../../protocols/rpc/format.ts";
 import { encodeGreeting } from "../../protocols/rpc/greeting.ts";
 import { connectRpc, listenRpc } from "../../protocols/rpc/mod.ts";
-import { address } from "../support/environment.ts";
+import { StreamReader } from "../../protocols/rpc/stream-reader.ts";
+import { Inbox } from "../../util/inbox.ts";
+import { acceptNext } from "../support/connections.ts";
+import { address, place } from "../support/environment.ts";
 import { assertSameBytes } from "../support/sockets.ts";
 
 export const KIB = 1024, MIB = 1024 * KIB;
+
+/** Where there is no device, the suites run on TCP. */
+export const onTcp = place === "host";
+export const transport = process.env.RDMAKIT_TRANSPORT = onTcp ? "tcp" : "rdma";
+export const needsCard = { skip: onTcp && "it is about RDMA" };
 
 /** Its period is a prime, so that a slice in the wrong place shows. */
 export function noise(length) {
@@ -78,7 +89,7 @@ export const GREETING = {
 };
 
 /** An end that the test plays. It returns no credits but those that it is told to. */
-export function byHand(connection) {
+function byHand(connection) {
   const reader = new format.FrameReader();
   async function message(kind) {
     for (;;) {
@@ -92,6 +103,7 @@ export function byHand(connection) {
     message,
     post,
     send: (...frames) => post(0, 0, bytesOf(frames)),
+    stopReading() {},
     async next(type) {
       for (;;) {
         while (reader.next()) if (reader.type === type) return reader;
@@ -102,9 +114,53 @@ export function byHand(connection) {
   };
 }
 
+/** The same on TCP, once the greetings have passed. */
+async function byHandOnTcp(connection, greeting) {
+  const reader = new StreamReader(), chunks = new Inbox();
+  connection.send(greeting);
+  await connection.receive();
+  connection.closed.then(() => chunks.end(new Error("The connection has ended")));
+  connection.stream((chunk) => chunks.push(new Uint8Array(chunk)));
+  return {
+    connection,
+    send: (...frames) => new Promise((resolve) => connection.socket.write(bytesOf(frames), resolve)),
+    stopReading: () => connection.socket.pause(),
+    async next(type) {
+      for (;;) {
+        while (reader.next()) if (reader.type === type) return reader;
+        reader.feed(await chunks.take());
+      }
+    },
+    [Symbol.dispose]: () => connection.close(),
+  };
+}
+
 export async function dialByHand({ addr: { port } }, privateData = encodeGreeting(GREETING)) {
-  const peer = byHand(await connect({ hostname: address, port, privateData }));
-  await peer.post(8, 0);
+  const target = { hostname: address, port };
+  const peer = onTcp
+    ? await byHandOnTcp(await TcpConnection.dial(target), privateData)
+    : byHand(await connect({ ...target, privateData }));
+  await peer.post?.(8, 0);
   await peer.next(format.WELCOME);
   return peer;
+}
+
+/** `accept` greets the next client with `privateData`. */
+export function listenByHand(privateData) {
+  const listener = onTcp
+    ? listenOver({ port: 0, transport }, {
+      tcp: (socket) => byHandOnTcp(new TcpConnection(socket), privateData),
+      drop: ({ connection }) => connection.close(),
+    })
+    : listen({ port: 0 });
+  return {
+    target: { hostname: address, port: listener.addr.port },
+    async accept() {
+      if (onTcp) return await listener.accept();
+      const peer = byHand(await acceptNext(listener, { privateData }));
+      await peer.message(0);
+      return peer;
+    },
+    [Symbol.dispose]: () => listener.close(),
+  };
 }

@@ -4,26 +4,39 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect, listen } from "../../mod.ts";
+import { TcpConnection } from "../../protocols/kit/tcp-connection.ts";
+import { listenOver } from "../../protocols/kit/transport.ts";
 import { encodeGreeting } from "../../protocols/rpc/greeting.ts";
-import { connectRpc } from "../../protocols/rpc/mod.ts";
-import { acceptNext, reasonOf } from "../support/connections.ts";
+import { connectRpc, listenRpc } from "../../protocols/rpc/mod.ts";
+import { reasonOf } from "../support/connections.ts";
 import { abridged, address, inLab } from "../support/environment.ts";
 import { until } from "../support/process.ts";
-import { assertEchoes, bytesOf, callFrame, GREETING, KIB, noise, serving } from "./support.ts";
+import { assertEchoes, bytesOf, callFrame, GREETING, KIB, noise, onTcp, serving } from "./support.ts";
 
 const secret = "correct horse";
+const natively = { skip: inLab && "it runs on the simulated card" };
 const SMALL = { receives: { count: 8, size: 2048 }, sendDepth: 4, copyPoolSize: 4096 };
 
 /** All that a server sends before it ends the connection. */
 async function heardOn(connection) {
   const messages = [];
   try {
-    for await (using message of connection.messages()) messages.push([...message.bytes]);
+    if (onTcp) {
+      for (let message; (message = await connection.receive());) messages.push([...message.bytes]);
+    } else for await (using message of connection.messages()) messages.push([...message.bytes]);
   } catch {
     // It may end as a failure.
   }
   connection.close();
   return messages;
+}
+
+/** Connects, and passes the greetings. */
+async function greet(target) {
+  if (!onTcp) return await connect(target);
+  const connection = await TcpConnection.dial(target);
+  connection.send(target.privateData);
+  return Object.assign(connection, { privateData: (await connection.receive())?.bytes });
 }
 
 test("a client is refused with a wrong secret, with none, or with one that the server lacks", async () => {
@@ -50,15 +63,27 @@ test("a recorded greeting and proof admit nobody, at either end", async () => {
   let ran = 0;
   using rig = await serving({ count: () => void ran++ }, { secret }, { secret });
   const target = { hostname: address, port: rig.server.addr.port, ...SMALL };
-  using relay = listen({ port: 0 });
+  using relay = onTcp
+    ? listenOver({ port: 0, transport: "tcp" }, {
+      tcp: (socket) => Promise.resolve(new TcpConnection(socket)),
+    })
+    : listen({ port: 0 });
   const dial = () => reasonOf(connectRpc({ hostname: address, port: relay.addr.port, secret }));
   async function take(connection) {
-    using message = await connection.receive();
-    return message.bytes.slice();
+    const message = await connection.receive(), bytes = message.bytes.slice();
+    message.close?.();
+    return bytes;
   }
 
-  const first = dial(), request = await relay.next(), greeting = request.privateData.slice(0, 32);
-  using toServer = await connect({ ...target, privateData: greeting, receives: { count: 8, size: 6144 } });
+  async function nextRequest() {
+    if (!onTcp) return await relay.next();
+    const connection = await relay.accept();
+    const accept = ({ privateData }) => (connection.send(privateData), connection);
+    return { privateData: await take(connection), accept };
+  }
+
+  const first = dial(), request = await nextRequest(), greeting = request.privateData.slice(0, 32);
+  using toServer = await greet({ ...target, privateData: greeting, receives: { count: 8, size: 6144 } });
   const answer = toServer.privateData.slice(0, 32);
   using toClient = await request.accept({ privateData: answer });
   const clientProof = await take(toClient);
@@ -69,16 +94,20 @@ test("a recorded greeting and proof admit nobody, at either end", async () => {
   await first;
   await until(() => rig.server.load.clients === 1, "the recorded client to leave");
 
-  const again = await connect({ ...target, privateData: greeting }), heard = heardOn(again);
+  const again = await greet({ ...target, privateData: greeting }), heard = heardOn(again);
   await again.send(clientProof);
-  await again.send(Uint8Array.of(8, 0, ...bytesOf([callFrame(0, "count")]))).catch(() => {});
+  const call = bytesOf([callFrame(0, "count")]);
+  if (onTcp) again.socket.write(call);
+  else await again.send(Uint8Array.of(8, 0, ...call)).catch(() => {});
   assert.deepEqual([await heard, ran, rig.server.load.clients], [[[0]], 0, 1]);
 
-  const second = dial();
-  using impostor = await acceptNext(relay, { privateData: answer });
-  await take(impostor);
-  await impostor.send(serverProof);
-  assert.equal((await second).code, "EACCES");
+  for (const reflects of [false, true]) {
+    const second = dial();
+    using impostor = await (await nextRequest()).accept({ privateData: answer });
+    const proof = await take(impostor);
+    await impostor.send(reflects ? proof : serverProof);
+    assert.equal((await second).code, "EACCES");
+  }
 });
 
 test("clients that connect and say nothing get no place, and do not keep a rightful one out", async () => {
@@ -87,7 +116,8 @@ test("clients that connect and say nothing get no place, and do not keep a right
   const target = { hostname: address, port: rig.server.addr.port, privateData, timeout: 60_000, ...SMALL };
   const silent = [];
   while (silent.length < (abridged ? 10 : 100)) {
-    const connecting = connect(target);
+    // On TCP a client can hold back even its greeting.
+    const connecting = onTcp && silent.length % 2 ? TcpConnection.dial(target) : greet(target);
     silent.push(connecting.then(heardOn, () => []));
     // Those beyond the server's places are not answered until others have been pushed out.
     await (silent.length <= 8 ? connecting : Promise.race([connecting.catch(() => {}), sleep(5)]));
@@ -96,4 +126,18 @@ test("clients that connect and say nothing get no place, and do not keep a right
   await assertEchoes(await rig.dial({ secret, timeout: 60_000 }), 100 * KIB);
   rig.server.close();
   assert.deepEqual((await Promise.all(silent)).flat(), []);
+});
+
+test("a client that proves nothing is dropped when its time is up", natively, async () => {
+  const errors = [];
+  using server = listenRpc({ port: 0, secret, timeout: 500, onError: (error) => errors.push(error) }, {
+    echo() {},
+  });
+  const privateData = encodeGreeting({ ...GREETING, challenge: noise(16) });
+  const heard = await greet({ hostname: address, port: server.addr.port, privateData, ...SMALL }).then(
+    heardOn,
+    () => [],
+  );
+  await until(() => errors.length > 0, "the report");
+  assert.deepEqual([heard, errors[0].code], [[], "ETIMEDOUT"]);
 });

@@ -7,7 +7,7 @@ import { reasonOf } from "../support/connections.ts";
 import { address, runtime } from "../support/environment.ts";
 import { runScript, startScript } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
-import { assertEchoes, MIB } from "./support.ts";
+import { assertEchoes, MIB, needsCard } from "./support.ts";
 
 const CHILD = "tests/rpc/child.ts";
 
@@ -53,13 +53,13 @@ test("an awaited reply keeps the process alive, and an idle client or a stream t
   assert.deepEqual([code, stdout], [0, "got 7\n"], stderr);
 });
 
-test("every client that is admitted under 8 MiB of locked memory moves long bodies", async () => {
+test("every client that is admitted under 8 MiB of locked memory moves long bodies", needsCard, async () => {
   using card = await cardWith({ lockedMemory: 8 * MIB });
   const { stdout, stderr } = await card.run(CHILD, ["full"]);
   assert.ok(parseInt(stdout) >= 30, stdout + stderr);
 });
 
-test("a long body needs no locked memory beyond the connection's", async () => {
+test("a long body needs no locked memory beyond the connection's", needsCard, async () => {
   using card = await cardWith({ lockedMemory: 8 * MIB });
   const { stdout, stderr } = await card.run(CHILD, ["crowded"]);
   assert.equal(stdout, "ENOMEM\npassed\n", stderr);

@@ -8,7 +8,7 @@ import { reasonOf } from "../support/connections.ts";
 import { abridged, address, inLab } from "../support/environment.ts";
 import { until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
-import { assertEchoes, held, KIB, MIB, noise, serving } from "./support.ts";
+import { assertEchoes, held, KIB, MIB, noise, onTcp, serving, transport } from "./support.ts";
 
 /** Unlike `notInGuests`, it spares Soft-iWARP too. */
 const onlyIfWhole = { skip: abridged && "it runs on the simulated card" };
@@ -118,7 +118,8 @@ test("without onError a throw goes to the log, unless it is the handler's abort"
 test("a handler sees its client, and may use one buffer for replies of any length", onlyIfWhole, async () => {
   const scratch = Buffer.alloc(2 * MIB), sizes = [1500, 9000, 200_000, 2 * MIB];
   const ports = new Set();
-  function fill([value], { remoteAddr }) {
+  function fill([value], { remoteAddr, transport: used }) {
+    assert.equal(used, transport);
     ports.add(remoteAddr.port);
     return scratch.subarray(0, sizes[value % 4]).fill(value);
   }
@@ -132,6 +133,7 @@ test("a handler sees its client, and may use one buffer for replies of any lengt
     }));
   }
   assert.deepEqual(ports, new Set(clients.map(({ localAddr }) => localAddr.port)));
+  assert.equal(rig.client.transport, transport);
 });
 
 test("a reply in place is given back once, when it has gone or its call has ended", async () => {
@@ -172,8 +174,8 @@ test("short calls pass a long one in either direction", onlyIfWhole, async () =>
     const call = start().finally(() => done = true);
     for (; !done; passed++) await assertEchoes(rig.client);
     await call;
-    // A megabyte may go ahead of the call, and another ahead of its reply.
-    assert.ok(passed >= long.length / (2 * MIB) - 1, `only ${passed} passed`);
+    // A megabyte may go ahead of the call, and another ahead of its reply. On TCP, so may what the kernel holds.
+    assert.ok(passed >= (onTcp ? 2 : long.length / (2 * MIB) - 1), `only ${passed} passed`);
   }
 });
 

@@ -3,18 +3,18 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { listen, ProtectionDomain, RemoteRegion } from "../../mod.ts";
+import { ProtectionDomain, RemoteRegion } from "../../mod.ts";
 import { RESIZE, SLOTS, WRITTEN } from "../../protocols/rpc/channel.ts";
 import * as format from "../../protocols/rpc/format.ts";
 import { encodeGreeting } from "../../protocols/rpc/greeting.ts";
 import { connectRpc, inPlace, listenRpc } from "../../protocols/rpc/mod.ts";
 import { registeredBytes } from "../../verbs/memory/locked.ts";
 import { cutLink } from "../support/cards.ts";
-import { acceptNext, reasonOf } from "../support/connections.ts";
+import { reasonOf } from "../support/connections.ts";
 import { address } from "../support/environment.ts";
 import { until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
-import { byHand, callFrame, dialByHand, GREETING, piece } from "./support.ts";
+import { callFrame, dialByHand, GREETING, listenByHand, needsCard, onTcp, piece } from "./support.ts";
 import { assertEchoes, held, KIB, MIB, noise, serving } from "./support.ts";
 
 const { bareFrame, CALL, DATA, WELCOME, READY, REPLY, END } = format;
@@ -126,8 +126,25 @@ test("a client that takes no replies stops only its own calls", async () => {
   using staller = await dialByHand(rig.server);
   await staller.send(...Array.from({ length: 100 }, (_, id) => callFrame(id, "get")));
   await staller.next(REPLY);
+  staller.stopReading();
   await assertEchoes(rig.client, 4 * MIB);
-  assert.equal(made, 1);
+  // The kernel's buffers take a few more.
+  assert.ok(made <= (onTcp ? 20 : 1), `${made} replies were made`);
+});
+
+test("a client that takes no replies is disconnected, and what was lent for them comes back", async () => {
+  const page = noise(MIB);
+  let lent = 0;
+  using rig = await serving({ get: () => (lent++, inPlace(page, () => lent--)) }, { stallTimeout: 200 });
+  using staller = await dialByHand(rig.server);
+  staller.stopReading();
+  // One at a time, so that the reply which sticks is the last.
+  for (let id = 0; id < 100 && lent + rig.errors.length === 0; id++) {
+    await staller.send(callFrame(id, "get"));
+    await settle(rig.client);
+  }
+  await until(() => rig.errors.length > 0 && lent === 0, "the report and the page");
+  assert.match(rig.errors[0].message, /a reply waiting/);
 });
 
 test("a client that stalls in the middle of a body is disconnected, and one that waits for a handler is not", async () => {
@@ -144,7 +161,7 @@ test("a client that stalls in the middle of a body is disconnected, and one that
   await patient;
 });
 
-test("a server lets go of a client whose host has died", async () => {
+test("a server lets go of a client whose host has died", needsCard, async () => {
   const { calls, handler } = held();
   using rig = await serving({ hold: handler }, { keepAlive: 20, ackTimeout: 10 }, { keepAlive: false });
   rig.client.call("hold").catch(() => {});
@@ -157,65 +174,73 @@ test("a server lets go of a client whose host has died", async () => {
   assert.deepEqual([rig.errors[0].code, calls[0].signal.aborted], ["RETRY_EXC_ERR", true]);
 });
 
-test("steady calls register nothing, and a connection that falls quiet gives its memory back", async () => {
-  const file = noise(6 * MIB), into = new Uint8Array(file.length), before = registeredBytes();
-  using rig = await serving({ get: () => inPlace(file), fresh: () => inPlace(noise(MIB)) });
-  const quiet = registeredBytes(), { allocate, register } = ProtectionDomain.prototype, registered = [];
-  assert.ok(quiet - before <= 2 * 128 * KIB, `both ends lock ${quiet - before} bytes`);
-  using stack = new DisposableStack();
-  stack.defer(() => Object.assign(ProtectionDomain.prototype, { allocate, register }));
-  for (const original of [allocate, register]) {
-    ProtectionDomain.prototype[original.name] = function (source, access) {
-      registered.push({ source, access });
-      return original.call(this, source, access);
-    };
-  }
-  async function rounds(count) {
-    for (let i = 0; i < count; i++) {
-      for (const size of [MIB, 70_000, 9000]) await assertEchoes(rig.client, size);
-      await rig.client.call("fresh");
-      file.reverse();
-      assertSameBytes(await rig.client.call("get", [], { into }), file);
+test(
+  "steady calls register nothing, and a connection that falls quiet gives its memory back",
+  needsCard,
+  async () => {
+    const file = noise(6 * MIB), into = new Uint8Array(file.length), before = registeredBytes();
+    using rig = await serving({ get: () => inPlace(file), fresh: () => inPlace(noise(MIB)) });
+    const quiet = registeredBytes(), { allocate, register } = ProtectionDomain.prototype, registered = [];
+    assert.ok(quiet - before <= 2 * 128 * KIB, `both ends lock ${quiet - before} bytes`);
+    using stack = new DisposableStack();
+    stack.defer(() => Object.assign(ProtectionDomain.prototype, { allocate, register }));
+    for (const original of [allocate, register]) {
+      ProtectionDomain.prototype[original.name] = function (source, access) {
+        registered.push({ source, access });
+        return original.call(this, source, access);
+      };
     }
-  }
-  await rounds(3);
-  const sources = registered.splice(0).filter(({ source }) => source instanceof Uint8Array);
-  assert.deepEqual(sources.map(({ source }) => source.buffer === file.buffer), [true, true]);
-  assert.ok(sources.every(({ access }) => !access.remoteRead && !access.remoteWrite));
-  await rounds(3);
-  assert.equal(registered.length, 0);
-  await until(() => registeredBytes() === quiet, "the memory to be given back");
-  await assertEchoes(rig.client, MIB);
-});
+    async function rounds(count) {
+      for (let i = 0; i < count; i++) {
+        for (const size of [MIB, 70_000, 9000]) await assertEchoes(rig.client, size);
+        await rig.client.call("fresh");
+        file.reverse();
+        assertSameBytes(await rig.client.call("get", [], { into }), file);
+      }
+    }
+    await rounds(3);
+    const sources = registered.splice(0).filter(({ source }) => source instanceof Uint8Array);
+    assert.deepEqual(sources.map(({ source }) => source.buffer === file.buffer), [true, true]);
+    assert.ok(sources.every(({ access }) => !access.remoteRead && !access.remoteWrite));
+    await rounds(3);
+    assert.equal(registered.length, 0);
+    await until(() => registeredBytes() === quiet, "the memory to be given back");
+    await assertEchoes(rig.client, MIB);
+  },
+);
 
-test("a client can write only its own slots, until it gives them back, and read nothing", async () => {
-  using rig = await serving();
-  const byte = new Uint8Array(1);
-  const beside = (slots, offset) => new RemoteRegion({ ...slots, address: slots.address + BigInt(offset) });
-  const misuses = [
-    ({ connection }, slots) => connection.write(byte, beside(slots, -1)),
-    ({ connection }, slots) => connection.write(byte, beside(slots, slots.length)),
-    ({ connection }, slots) => connection.read(byte, slots),
-    async (peer, slots) => {
-      await peer.post(0, RESIZE, words(0));
-      assert.equal((await peer.message(SLOTS)).length, 0);
+test(
+  "a client can write only its own slots, until it gives them back, and read nothing",
+  needsCard,
+  async () => {
+    using rig = await serving();
+    const byte = new Uint8Array(1);
+    const beside = (slots, offset) => new RemoteRegion({ ...slots, address: slots.address + BigInt(offset) });
+    const misuses = [
+      ({ connection }, slots) => connection.write(byte, beside(slots, -1)),
+      ({ connection }, slots) => connection.write(byte, beside(slots, slots.length)),
+      ({ connection }, slots) => connection.read(byte, slots),
+      async (peer, slots) => {
+        await peer.post(0, RESIZE, words(0));
+        assert.equal((await peer.message(SLOTS)).length, 0);
+        await peer.connection.write(byte, slots);
+      },
+      async (_, slots) => {
+        using stranger = await dialByHand(rig.server);
+        await stranger.connection.write(byte, slots);
+      },
+    ];
+    for (const misuse of misuses) {
+      using peer = await dialByHand(rig.server);
+      await peer.post(0, RESIZE, words(2 ** 32 - 1));
+      const slots = RemoteRegion.fromBytes(await peer.message(SLOTS));
+      assert.equal(slots.length, 8 * 260 * KIB);
       await peer.connection.write(byte, slots);
-    },
-    async (_, slots) => {
-      using stranger = await dialByHand(rig.server);
-      await stranger.connection.write(byte, slots);
-    },
-  ];
-  for (const misuse of misuses) {
-    using peer = await dialByHand(rig.server);
-    await peer.post(0, RESIZE, words(2 ** 32 - 1));
-    const slots = RemoteRegion.fromBytes(await peer.message(SLOTS));
-    assert.equal(slots.length, 8 * 260 * KIB);
-    await peer.connection.write(byte, slots);
-    await assert.rejects(misuse(peer, slots), { code: "REM_ACCESS_ERR" });
-  }
-  await assertEchoes(rig.client, MIB);
-});
+      await assert.rejects(misuse(peer, slots), { code: "REM_ACCESS_ERR" });
+    }
+    await assertEchoes(rig.client, MIB);
+  },
+);
 
 test("a client that breaks the protocol loses its own connection", async () => {
   using rig = await serving({ hold: held().handler }, { maxCallsPerClient: 40, maxMessageSize: MIB });
@@ -230,12 +255,15 @@ test("a client that breaks the protocol loses its own connection", async () => {
     [/more of a stream/, frames(callFrame(0, "hold"), bareFrame(format.MORE, 0, 1))],
     [/type 10/, frames(bareFrame(REPLY, 0))],
     [/allowance/, frames(callFrame(0, "hold", noise(1), MIB), callFrame(1, "hold", noise(1)))],
+  ];
+  const ofRdma = [
     [/outside its slots/, (peer) => peer.post(0, WRITTEN, words(0, 0))],
     [/kind 3/, (peer) => peer.post(0, SLOTS)],
     [/kind 9/, (peer) => peer.post(0, 9)],
     [/more credits/, (peer) => peer.post(9, 0)],
   ];
-  for (const [message, mistake] of mistakes) {
+  const ofTcp = [[/too long a detail/, frames({ ...callFrame(0, "echo"), detail: noise(3000) })]];
+  for (const [message, mistake] of [...mistakes, ...onTcp ? ofTcp : ofRdma]) {
     using peer = await dialByHand(rig.server);
     await mistake(peer).catch(() => {});
     await until(() => rig.errors.length > 0, `the report ${message}`);
@@ -249,8 +277,7 @@ test("a client that breaks the protocol loses its own connection", async () => {
 });
 
 test("a server that breaks the protocol fails the call, and writes nothing beside the reply", async () => {
-  const privateData = encodeGreeting({ ...GREETING, calls: 4 });
-  using listener = listen({ port: 0 });
+  using listener = listenByHand(encodeGreeting({ ...GREETING, calls: 4 }));
   const mistakes = [
     ["EPROTO", bareFrame(REPLY, 3)],
     ["EPROTO", bareFrame(END, 0)],
@@ -266,9 +293,8 @@ test("a server that breaks the protocol fails the call, and writes nothing besid
   ];
   for (const [code, ...frames] of mistakes) {
     const into = new Uint8Array(100).fill(1);
-    const dialling = connectRpc({ hostname: address, port: listener.addr.port });
-    using peer = byHand(await acceptNext(listener, { privateData }));
-    await peer.message(0);
+    const dialling = connectRpc(listener.target);
+    using peer = await listener.accept();
     await peer.send(bareFrame(WELCOME, 0));
     using client = await dialling;
     const call = reasonOf(client.call("any", [], { into }));
@@ -281,7 +307,7 @@ test("a server that breaks the protocol fails the call, and writes nothing besid
 
 test("a full server, another protocol and bad arguments each say so", async () => {
   using rig = await serving({}, { maxClients: 2 });
-  await assert.rejects(dialByHand(rig.server, noise(20)), { code: "ECONNREFUSED" });
+  await assert.rejects(dialByHand(rig.server, noise(20)));
   const second = await rig.dial();
   await assert.rejects(rig.dial(), { code: "ECONNREFUSED", message: /maxClients/ });
   assert.deepEqual(rig.errors.map(({ code }) => code), ["EPROTO", "ENOBUFS"]);
@@ -289,17 +315,22 @@ test("a full server, another protocol and bad arguments each say so", async () =
   await until(() => rig.server.load.clients === 1, "the place to be free");
   await assertEchoes(await rig.dial());
 
-  using listener = listen({ port: 0 });
-  const target = { hostname: address, port: listener.addr.port }, accepted = acceptNext(listener);
-  await assert.rejects(connectRpc(target), { code: "EPROTO", message: /rdmakit\/rpc/ });
-  await accepted.then((connection) => connection.close(), () => {});
-  listener.next().then((request) => request.reject({ privateData: encodeGreeting(GREETING).fill(1, 4, 5) }));
-  await assert.rejects(connectRpc(target), { code: "EPROTO", message: /version 1, and this end has 2/ });
+  const older = encodeGreeting(GREETING).fill(1, 4, 5), target = { hostname: address, port: 1 };
+  for (const [greeting, message] of [[noise(9), /rdmakit\/rpc/], [older, /version 1, and this end has 2/]]) {
+    using listener = listenByHand(greeting);
+    const accepted = listener.accept().then(({ connection }) => connection.close(), () => {});
+    await assert.rejects(connectRpc(listener.target), { code: "EPROTO", message });
+    listener[Symbol.dispose]();
+    await accepted;
+  }
   for (const handlers of [undefined, () => {}, { echo: 1 }]) {
     assert.throws(() => listenRpc({ port: 0 }, handlers), TypeError);
   }
   assert.throws(() => listenRpc({ port: 0, secrets: "x" }, { echo() {} }), /Did you mean "secret"/);
   await assert.rejects(connectRpc({ ...target, host: address }), /Did you mean "hostname"/);
+  await assert.rejects(rig.client.call("echo", [], { timeout: 5 }), /no option "timeout"/);
+  await assert.rejects(rig.client.call("echo", [], 5), TypeError);
+  assert.throws(() => rig.client.stream("echo", [], { into: noise(1) }), /no option "into"/);
 });
 
 test("clients that arrive together take no more places than there are", async () => {
