@@ -1,9 +1,10 @@
 // A client's end of one connection: one request at a time, and whether another may follow.
-import type { Socket } from "../../protocols/mod.ts";
+import type { TransportName } from "../../protocols/kit/transport.ts";
 import { onAbort } from "../../util/abort.ts";
 import { connectionError } from "../../util/error.ts";
 import { StallTimer } from "../../util/stall.ts";
 import { ignore, type Waiter } from "../../util/waiter.ts";
+import { type AnySocket, transportOf } from "../net/transport.ts";
 import { HttpSocket } from "./http-socket.ts";
 import type { Message } from "./message.ts";
 import { OutgoingStream } from "./outgoing.ts";
@@ -33,6 +34,7 @@ export interface OutgoingRequest {
 /** @internal A response whose body may still be arriving. */
 export interface IncomingResponse {
   message: Message;
+  transport: TransportName;
   /** Gives up the rest of the body, and with it the connection. */
   cancel(): void;
 }
@@ -58,7 +60,7 @@ interface Call extends Waiter<IncomingResponse | undefined> {
 
 /** @internal */
 export class ClientConnection {
-  readonly #socket: Socket;
+  readonly #socket: AnySocket;
   readonly #owner: ConnectionOwner;
   readonly #parser = new Parser("RESPONSE", MAX_HEAD);
   readonly #http: HttpSocket;
@@ -67,7 +69,7 @@ export class ClientConnection {
   #used = false;
   #ended = false;
 
-  constructor(socket: Socket, owner: ConnectionOwner) {
+  constructor(socket: AnySocket, owner: ConnectionOwner) {
     this.#socket = socket;
     this.#owner = owner;
     this.#http = new HttpSocket(socket, this.#parser, () => this.#advance());
@@ -154,7 +156,8 @@ export class ClientConnection {
     const { message, end } = http;
     if (message !== undefined && call.response === undefined) {
       call.response = message;
-      call.resolve({ message, cancel: () => this.#call === call && this.#fail(undefined) });
+      const cancel = (): unknown => this.#call === call && this.#fail(undefined);
+      call.resolve({ message, transport: transportOf(this.#socket), cancel });
     }
     if (!message?.complete) {
       if (end !== undefined) this.#fail(failure(end), this.#parser.error === undefined);

@@ -1,3 +1,4 @@
+import { transport, type TransportName, type TransportOptions } from "../../protocols/kit/transport.ts";
 import { describe } from "../../util/check.ts";
 import { Agent } from "./agent.ts";
 import { ClientConnection, failure, type IncomingResponse } from "./client-connection.ts";
@@ -6,43 +7,77 @@ import { OutgoingStream } from "./outgoing.ts";
 import { follow, type Hop, toHop, toOutgoing } from "./request.ts";
 
 /** Options of {@link fetch}. */
-export interface FetchOptions extends RequestInit {
-  /** The pool of connections, and their options. The default keeps them alive for 4 s. */
+export interface FetchOptions extends RequestInit, TransportOptions {
+  /** The pool of connections, and their options, `transport` among them. The default keeps them alive for 4 s. */
   agent?: Agent;
+}
+
+/** What {@link fetch} gives. */
+export interface FetchResponse extends Response {
+  /** What carried it. */
+  readonly transport: TransportName;
+}
+
+/** How a response came. */
+interface Source {
+  url: URL;
+  redirected: boolean;
+  transport: TransportName;
 }
 
 const MAX_REDIRECTS = 20;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const BODILESS = [204, 205, 304];
 
-let defaultAgent: Agent | undefined;
+const defaultAgents = new Map<FetchOptions["transport"], Agent>();
 
 /** A Response that is constructed has no way to be given its URL. */
-class FetchedResponse extends Response {
-  readonly #url: URL;
-  readonly #redirected: boolean;
+class FetchedResponse extends Response implements FetchResponse {
+  readonly #source: Source;
 
-  constructor(body: BodyInit | null, init: ResponseInit, url: URL, redirected: boolean) {
+  constructor(body: BodyInit | null, init: ResponseInit, source: Source) {
     super(body, init);
-    this.#url = url;
-    this.#redirected = redirected;
+    this.#source = source;
   }
 
   override get url(): string {
-    return this.#url.href.split("#", 1)[0];
+    return this.#source.url.href.split("#", 1)[0];
   }
 
   override get redirected(): boolean {
-    return this.#redirected;
+    return this.#source.redirected;
+  }
+
+  get transport(): TransportName {
+    return this.#source.transport;
   }
 
   override clone(): Response {
     const copy = super.clone();
-    return new FetchedResponse(copy.body, copy, this.#url, this.#redirected);
+    return new FetchedResponse(copy.body, copy, this.#source);
   }
 }
 
-function toResponse({ message, cancel }: IncomingResponse, hop: Hop, redirected: boolean): Response {
+function agentFor({ agent, transport: given }: FetchOptions): Agent {
+  if (agent !== undefined && agent !== null) {
+    if (!(agent instanceof Agent)) {
+      throw new TypeError(`agent must be an Agent of rdmakit/http, not ${describe(agent)}`);
+    }
+    if (given === undefined) return agent;
+    throw new TypeError("An agent chooses the transport of its connections. Give transport to new Agent()");
+  }
+  // The time is below the 5 s after which `serve` and node:http close an idle connection.
+  agent = defaultAgents.get(given) ??
+    new Agent({ keepAlive: true, timeout: 4000, transport: transport(given, "transport") });
+  defaultAgents.set(given, agent);
+  return agent;
+}
+
+function toResponse(
+  { message, transport, cancel }: IncomingResponse,
+  hop: Hop,
+  redirected: boolean,
+): FetchResponse {
   const { status, statusText } = message.head;
   if (status > 599) throw failure(`the server answered with the status ${status}`);
   const bodiless = hop.method === "HEAD" || BODILESS.includes(status);
@@ -52,7 +87,7 @@ function toResponse({ message, cancel }: IncomingResponse, hop: Hop, redirected:
   if (decoders !== undefined) body = decode(message.stream(cancel), decoders);
   else if (!bodiless) body = message.body(cancel);
   else if (!message.complete) cancel();
-  const response = new FetchedResponse(body, { status, statusText }, hop.url, redirected);
+  const response = new FetchedResponse(body, { status, statusText }, { url: hop.url, redirected, transport });
   const { headers } = response;
   message.copyFieldsTo(headers);
   if (decoders !== undefined) dropEncoding(headers);
@@ -70,13 +105,8 @@ function toResponse({ message, cancel }: IncomingResponse, hop: Hop, redirected:
  * console.log(response.status, await response.text());
  * ```
  */
-export async function fetch(input: string | URL | Request, options?: FetchOptions): Promise<Response> {
-  // Below the 5 s after which `serve` and node:http close an idle connection.
-  defaultAgent ??= new Agent({ keepAlive: true, timeout: 4000 });
-  const agent = options?.agent ?? defaultAgent;
-  if (!(agent instanceof Agent)) {
-    throw new TypeError(`agent must be an Agent of rdmakit/http, not ${describe(agent)}`);
-  }
+export async function fetch(input: string | URL | Request, options?: FetchOptions): Promise<FetchResponse> {
+  const agent = agentFor(options ?? {});
   const hop = await toHop(input, options ?? {});
   let incoming: IncomingResponse | undefined;
   try {

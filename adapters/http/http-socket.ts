@@ -1,10 +1,10 @@
 // Tuned: it parses on the socket's ring, and a head that fits takes no promise. The `serve` tests of
 // `rdmakit bench --overhead` measure it.
 import { Buffer } from "node:buffer";
-import type { Socket } from "../../protocols/mod.ts";
 import { connectionError } from "../../util/error.ts";
 import { ignore } from "../../util/waiter.ts";
 import { toSystemError } from "../net/errors.ts";
+import type { AnySocket } from "../net/transport.ts";
 import type { Message } from "./message.ts";
 import type { Parser } from "./parser.ts";
 
@@ -23,13 +23,13 @@ export class HttpSocket {
   peerEnded = false;
   /** Why no more will be read, once all that came before has been. */
   end: Error | undefined;
-  readonly #socket: Socket;
+  readonly #socket: AnySocket;
   readonly #parser: Parser;
   readonly #onChange: () => void;
   #reading = false;
 
   /** `onChange` hears of whatever arrives, and never during a call of ours. */
-  constructor(socket: Socket, parser: Parser, onChange: () => void) {
+  constructor(socket: AnySocket, parser: Parser, onChange: () => void) {
     this.#socket = socket;
     this.#parser = parser;
     this.#onChange = onChange;

@@ -16,7 +16,8 @@
 // feeds parser.ts, which makes a message.ts of each request or response, and outgoing.ts has what is sent. A server
 // has a server-connection.ts for each client, with an exchange.ts for each request. `fetch` reads its arguments with
 // request.ts, takes a client-connection.ts from its agent's pool.ts, and undoes compression with decode.ts.
+export type { TransportName, TransportOptions } from "../../protocols/kit/transport.ts";
 export { Agent, type AgentOptions } from "./agent.ts";
-export { fetch, type FetchOptions } from "./fetch.ts";
+export { fetch, type FetchOptions, type FetchResponse } from "./fetch.ts";
 export { HttpServer, serve, type ServeHandler, type ServeInfo, type ServeOptions } from "./serve.ts";
 export { createServer, Server, type ServerOptions } from "./server.ts";

@@ -1,16 +1,20 @@
 // The connections of `fetch`. A connection costs as much to open as a hundred requests, and holds locked memory, so a
 // burst shares a few, and more are opened only for requests that have waited.
 import { clearInterval, setInterval } from "node:timers";
-import type { Socket } from "../../protocols/mod.ts";
 import { abortable } from "../../util/abort.ts";
 import { RdmaError } from "../../util/error.ts";
 import { Fifo } from "../../util/fifo.ts";
 import type { Waiter } from "../../util/waiter.ts";
+import type { AnySocket } from "../net/transport.ts";
 import { ClientConnection, failure } from "./client-connection.ts";
 
 /** The connections to a server that are opened without a wait, and the most that are being opened at a time. */
 const EAGER = 64;
 const TICK_MS = 100;
+/** A request has waited, or a server has stalled, after this many ticks. */
+const WAIT_TICKS = 2;
+/** What a tick adds to the connections of a server that answers. Dials would slow a busy one, and so cause more. */
+const GROWTH = 1 / 8;
 /** A request that finds no memory fails once no connection has come free for this long. */
 const PATIENCE_TICKS = 600;
 const SHORTAGES = ["ENOMEM", "EMFILE", "ENFILE", "ENOBUFS"];
@@ -21,7 +25,7 @@ export interface PoolSettings {
   limits: { maxSockets: number; maxTotalSockets: number };
   maxIdle: number;
   idleTimeout: number;
-  dial(url: URL, signal: AbortSignal | undefined): Promise<Socket>;
+  dial(url: URL, signal: AbortSignal | undefined): Promise<AnySocket>;
 }
 
 interface Ticket extends Waiter<ClientConnection> {
@@ -42,6 +46,10 @@ interface Origin {
   dials: number;
   /** The dials that may be under way. A shortage takes it to 0, and it doubles with each success. */
   dialLimit: number;
+  /** The connections that it may have in this tick. */
+  limit: number;
+  /** The tick at which a connection last came free, or one of the first was opened. */
+  movedAt: number;
 }
 
 /** @internal */
@@ -62,7 +70,16 @@ export class Pool {
   take(url: URL, signal: AbortSignal | undefined): ClientConnection | Promise<ClientConnection> {
     const { host } = url;
     const origin = this.#origins.get(host) ??
-      { url, idle: [], waiting: new Fifo(), count: 0, dials: 0, dialLimit: EAGER };
+      {
+        url,
+        idle: [],
+        waiting: new Fifo(),
+        count: 0,
+        dials: 0,
+        dialLimit: EAGER,
+        limit: EAGER,
+        movedAt: this.#ticks,
+      };
     return origin.idle.pop() ?? abortable(signal, (resolve, reject) => {
       const ticket = { resolve, reject, signal, since: this.#ticks, queued: true };
       this.#origins.set(host, origin);
@@ -87,7 +104,7 @@ export class Pool {
     const { maxSockets, maxTotalSockets } = this.#settings.limits;
     const { waiting } = origin;
     while (waiting.first !== undefined && origin.dials < origin.dialLimit && origin.count < maxSockets) {
-      if (origin.count >= EAGER && this.#ticks - waiting.first.since < 2) break;
+      if (origin.count >= (this.#ticks - waiting.first.since < WAIT_TICKS ? EAGER : origin.limit)) break;
       if (this.#count >= maxTotalSockets) {
         this.#closeAnIdleOne(origin);
         break;
@@ -111,6 +128,10 @@ export class Pool {
 
   #tick(): void {
     this.#ticks++;
+    for (const origin of this.#origins.values()) {
+      const hasStalled = this.#ticks - origin.movedAt >= WAIT_TICKS;
+      origin.limit = hasStalled ? Infinity : Math.max(EAGER, origin.count * (1 + GROWTH));
+    }
     this.#reviewAll();
     for (const { waiting, dials } of this.#origins.values()) if (waiting.length + dials > 0) return;
     clearInterval(this.#timer);
@@ -137,6 +158,7 @@ export class Pool {
         onEnd: (connection, closed) => this.#onEnd(origin, connection, closed),
       });
       this.#connections.add(connection);
+      if (origin.count <= EAGER) origin.movedAt = this.#ticks;
       origin.dialLimit = Math.min(EAGER, 2 * origin.dialLimit);
       if (ticket.signal?.aborted) connection.end();
       else ticket.resolve(connection);
@@ -175,7 +197,7 @@ export class Pool {
   }
 
   #onFree(origin: Origin, connection: ClientConnection): void {
-    this.#freedAt = this.#ticks;
+    this.#freedAt = origin.movedAt = this.#ticks;
     if (origin.waiting.length > 0) this.#next(origin).resolve(connection);
     else if (origin.idle.length < this.#settings.maxIdle) origin.idle.push(connection);
     else connection.end();

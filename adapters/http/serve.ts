@@ -2,7 +2,7 @@ import { isIPv4 } from "node:net";
 import type { IpAddress } from "../../cm/mod.ts";
 import type { SocketListener } from "../../connection/mod.ts";
 import { BINDING, type Binding } from "../../protocols/kit/options.ts";
-import { listenSocket, type Socket } from "../../protocols/mod.ts";
+import type { TransportName } from "../../protocols/kit/transport.ts";
 import { onAbort } from "../../util/abort.ts";
 import { checkSignal } from "../../util/check.ts";
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
@@ -16,10 +16,10 @@ import {
   pick,
   readOptions,
   type ShapeOf,
-  unchecked,
 } from "../../util/options.ts";
 import { ignore } from "../../util/waiter.ts";
-import { type RdmaOptions, refuseUnhonoured, socketOptions, toPort } from "../net/options.ts";
+import { refuseUnhonoured, toPort } from "../net/options.ts";
+import { type AnySocket, listenAny, RDMA, type RdmaOptions } from "../net/transport.ts";
 import { internalError } from "./exchange.ts";
 import { ServerConnection, type ServerSettings } from "./server-connection.ts";
 
@@ -27,6 +27,8 @@ import { ServerConnection, type ServerSettings } from "./server-connection.ts";
 export interface ServeInfo {
   /** The client's address. */
   remoteAddr: IpAddress;
+  /** What carries the request. */
+  transport: TransportName;
 }
 
 /** Answers a request. */
@@ -64,13 +66,10 @@ export interface ServeOptions extends Omit<Binding, "port" | "onError">, RdmaOpt
 
 const SERVE = {
   ...BINDING,
+  ...RDMA,
   port: optional(toPort, 8000),
   backlog: optional(BINDING.backlog, 511),
   ipv6Only: optional(boolean),
-  connectTimeout: optional(BINDING.timeout),
-  receiveBufferSize: unchecked<number | undefined>(),
-  sendBufferSize: unchecked<number | undefined>(),
-  closeTimeout: unchecked<number | undefined>(),
   headersTimeout: optional(integer(0, MAX_DELAY), 60_000),
   requestTimeout: optional(integer(0, MAX_DELAY), 300_000),
   sendTimeout: optional(integer(0, MAX_DELAY), 300_000),
@@ -93,7 +92,7 @@ export class HttpServer extends Closable {
   readonly addr: IpAddress;
   /** Resolves once it has stopped and its connections have ended. It rejects if the card is lost. */
   readonly finished: Promise<void>;
-  readonly #listener: SocketListener<Socket>;
+  readonly #listener: SocketListener<AnySocket>;
   readonly #connections = new Set<ServerConnection>();
   #onEmpty: () => void = ignore;
 
@@ -105,13 +104,8 @@ export class HttpServer extends Closable {
     const fetch = callback<ServeHandler>()(handler ?? settings.fetch, "handler");
     const { signal, onListen } = settings;
     checkSignal(signal);
-    this.#listener = listenSocket({
-      ...socketOptions(settings),
-      ...pick(BINDING, settings),
-      family: settings.ipv6Only && !isIPv4(settings.hostname ?? "") ? "ipv6" : settings.family,
-      timeout: settings.connectTimeout ?? settings.timeout,
-      onError: undefined,
-    });
+    const family = settings.ipv6Only && !isIPv4(settings.hostname ?? "") ? "ipv6" : settings.family;
+    this.#listener = listenAny({ ...pick(BINDING, settings), family, onError: undefined }, settings);
     this.addr = this.#listener.addr;
     const unlisten = onAbort(signal, () => this.shutdown().catch(ignore));
     this.finished = this.#run({ ...settings, fetch }).finally(unlisten);

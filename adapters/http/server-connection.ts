@@ -1,14 +1,14 @@
 // A server's end of one connection: its requests in turn, its limits and its end.
-import type { IpAddress } from "../../cm/mod.ts";
-import type { Socket } from "../../protocols/mod.ts";
 import { MAX_DELAY } from "../../util/deadline.ts";
 import { connectionError } from "../../util/error.ts";
 import { StallTimer } from "../../util/stall.ts";
 import { ignore } from "../../util/waiter.ts";
+import { type AnySocket, transportOf } from "../net/transport.ts";
 import { Exchange, internalError, refusal } from "./exchange.ts";
 import { HttpSocket } from "./http-socket.ts";
 import type { Message } from "./message.ts";
 import { HEAD_OVERFLOW, Parser } from "./parser.ts";
+import type { ServeInfo } from "./serve.ts";
 
 const LIMITS = ["headersTimeout", "requestTimeout", "keepAliveTimeout", "sendTimeout"] as const;
 
@@ -17,7 +17,7 @@ type Wait = typeof LIMITS[number];
 
 /** @internal The options of `serve` that a connection needs. */
 export interface ServerSettings extends Record<Wait, number> {
-  fetch(request: Request, info: { remoteAddr: IpAddress }): Response | Promise<Response>;
+  fetch(request: Request, info: ServeInfo): Response | Promise<Response>;
   onError(error: unknown): Response | Promise<Response>;
   maxHeaderSize: number;
   maxRequestBodySize: number;
@@ -26,7 +26,7 @@ export interface ServerSettings extends Record<Wait, number> {
 
 /** @internal */
 export class ServerConnection {
-  readonly #socket: Socket;
+  readonly #socket: AnySocket;
   readonly #settings: ServerSettings;
   readonly #onClose: () => void;
   readonly #parser: Parser;
@@ -38,7 +38,7 @@ export class ServerConnection {
   #draining = false;
   #ended = false;
 
-  constructor(socket: Socket, settings: ServerSettings, onClose: () => void) {
+  constructor(socket: AnySocket, settings: ServerSettings, onClose: () => void) {
     const { stream } = socket;
     const shortest = Math.min(...LIMITS.map((name) => settings[name] || Infinity));
     const tick = settings.connectionsCheckingInterval ?? Math.min(1000, Math.ceil(shortest / 4));
@@ -154,8 +154,8 @@ export class ServerConnection {
 
   async #answer(exchange: Exchange): Promise<void> {
     const { fetch, onError } = this.#settings;
-    let answer = (): Response | Promise<Response> =>
-      fetch(exchange.request, { remoteAddr: this.#socket.remoteAddr });
+    const info = { remoteAddr: this.#socket.remoteAddr, transport: transportOf(this.#socket) };
+    let answer = (): Response | Promise<Response> => fetch(exchange.request, info);
     for (let failures = 0; exchange.state === "nothing" && failures < 3; failures++) {
       try {
         await exchange.respond(await answer());

@@ -11,22 +11,22 @@ export interface ServerOptions extends NodeServerOptions, RdmaOptions {}
 
 /** An `http.Server` that listens on RDMA. */
 export class Server extends NodeServer {
-  /** @internal The RDMA server that listens in its place. */
-  readonly transport: NetServer;
+  /** The server that listens in its place. */
+  readonly #inner: NetServer;
 
   /** Makes a server that does not listen yet. */
   constructor(options?: ServerOptions | RequestListener, listener?: RequestListener) {
     if (typeof options === "function") [options, listener] = [{}, options];
     // First, since it refuses `cert` and `key`, which Bun's own constructor would act on.
-    const transport = new NetServer({ ...options, allowHalfOpen: true });
+    const inner = new NetServer({ ...options, allowHalfOpen: true });
     super(options ?? {}, listener);
-    this.transport = transport;
+    this.#inner = inner;
     // `listening` is also what starts the checks of headersTimeout and requestTimeout.
     for (const name of ["listening", "connection", "drop", "error", "close"]) {
-      transport.on(name, (...args) => this.emit(name, ...args));
+      inner.on(name, (...args) => this.emit(name, ...args));
     }
-    transport.owner = this;
-    Object.defineProperty(this, "listening", { get: () => transport.listening, configurable: true });
+    inner.owner = this;
+    Object.defineProperty(this, "listening", { get: () => inner.listening, configurable: true });
   }
 
   /** Takes the arguments of `listen` in `rdmakit/net`. */
@@ -34,8 +34,8 @@ export class Server extends NodeServer {
   /** Takes a port, a host, a backlog and a listener. */
   override listen(...args: unknown[]): this;
   override listen(...args: unknown[]): this {
-    // The transport's `this` must not reach the listener.
-    this.transport.listen(...args.map((arg) => typeof arg === "function" ? arg.bind(this) : arg) as []);
+    // The inner server's `this` must not reach the listener.
+    this.#inner.listen(...args.map((arg) => typeof arg === "function" ? arg.bind(this) : arg) as []);
     return this;
   }
 
@@ -46,30 +46,30 @@ export class Server extends NodeServer {
     counted._connections++;
     super.close();
     counted._connections--;
-    this.transport.close(done);
+    this.#inner.close(done);
     return this;
   }
 
   /** Where it listens, or null if it does not. */
   override address(): tcp.AddressInfo | null {
-    return this.transport.address();
+    return this.#inner.address();
   }
 
   /** Calls back with the number of open connections. */
   override getConnections(done: (error: Error | null, count: number) => void): this {
-    this.transport.getConnections(done);
+    this.#inner.getConnections(done);
     return this;
   }
 
   /** Has listening keep the process alive, as it does by default. */
   override ref(): this {
-    this.transport.ref();
+    this.#inner.ref();
     return this;
   }
 
   /** Lets the process exit while it listens. */
   override unref(): this {
-    this.transport.unref();
+    this.#inner.unref();
     return this;
   }
 }

@@ -9,7 +9,7 @@ export function toSystemError(
   fields?: { address?: string; port?: number; hostname?: string },
 ): Error {
   if (!(error instanceof RdmaError)) return error as Error;
-  const { message, operation } = error;
+  const { message, operation, privateData } = error;
   const code = error.code === "RETRY_EXC_ERR"
     ? "ETIMEDOUT"
     : error.code.endsWith("_ERR")
@@ -18,6 +18,11 @@ export function toSystemError(
   const errno = (constants.errno as Record<string, number | undefined>)[code];
   const place = fields === undefined ? "" : ` ${fields.hostname ?? `${fields.address}:${fields.port}`}`;
   const cause = code === error.code ? error.cause : error;
-  const named = new RdmaError(`${syscall} ${code}${place}: ${message}`, { code, operation, cause });
+  const named = new RdmaError(`${syscall} ${code}${place}: ${message}`, {
+    code,
+    operation,
+    cause,
+    privateData,
+  });
   return Object.assign(named, { errno: errno && -errno, syscall }, fields);
 }

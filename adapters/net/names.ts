@@ -10,7 +10,8 @@ export {
   setDefaultAutoSelectFamilyAttemptTimeout,
   SocketAddress,
 } from "node:net";
-export type { RdmaOptions, StreamOptions } from "./options.ts";
+export type { TransportName, TransportOptions } from "../../protocols/kit/transport.ts";
+export type { StreamOptions } from "./options.ts";
 export { createServer, type ListenOptions, Server, type ServerOptions } from "./server.ts";
 export {
   connect,
@@ -20,3 +21,4 @@ export {
   Socket as Stream,
   type SocketOptions,
 } from "./socket.ts";
+export type { RdmaOptions } from "./transport.ts";

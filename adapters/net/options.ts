@@ -1,17 +1,10 @@
-// The arguments of node:net's connect and listen, and how they become the options of our sockets.
+// The arguments of node:net's connect and listen.
 import type { LookupAddress } from "node:dns";
 import { isIP, type LookupFunction } from "node:net";
 import { resolveHost } from "../../cm/resolve-host.ts";
 import { coded } from "../../protocols/kit/duplex.ts";
-import type { ListenSocketOptions, SocketOptions } from "../../protocols/mod.ts";
 import { describe } from "../../util/check.ts";
-
-/** What RDMA adds to the options of `node:net`. */
-export interface RdmaOptions
-  extends SocketOptions, Pick<ListenSocketOptions, "tos" | "ackTimeout" | "device" | "allow"> {
-  /** The milliseconds that connecting may take. The default is 10,000. */
-  connectTimeout?: number;
-}
+import type { RdmaOptions } from "./transport.ts";
 
 /** The options that a client and a server can both give a socket. */
 export interface StreamOptions extends RdmaOptions {
@@ -27,23 +20,7 @@ export interface StreamOptions extends RdmaOptions {
   noDelay?: boolean;
 }
 
-/** @internal The options of our sockets, from the first of `sources` that has each. */
-export function socketOptions(
-  ...sources: RdmaOptions[]
-): Omit<RdmaOptions, "connectTimeout" | "allow"> & { timeout?: number } {
-  const first = <K extends keyof RdmaOptions>(name: K): RdmaOptions[K] =>
-    sources.find((source) => source[name] !== undefined)?.[name];
-  return {
-    receiveBufferSize: first("receiveBufferSize"),
-    sendBufferSize: first("sendBufferSize"),
-    tos: first("tos"),
-    ackTimeout: first("ackTimeout"),
-    device: first("device"),
-    closeTimeout: first("closeTimeout"),
-    timeout: first("connectTimeout"),
-  };
-}
-
+const LOOPBACK = [{ address: "127.0.0.1", family: 4 }, { address: "::1", family: 6 }];
 const USE_A_PORT = "Give a port and the address of an RDMA interface";
 /** Options of Node, Deno, Bun and our other listeners that restrict or protect, and why each cannot be honoured. */
 const UNHONOURED: [names: string[], reason: string][] = [
@@ -114,6 +91,8 @@ export async function lookUp(
 ): Promise<LookupAddress[]> {
   const version = ({ 4: 4, IPv4: 4, 6: 6, IPv6: 6 } as Record<string, 4 | 6 | undefined>)[family ?? 0];
   if (lookup === undefined) {
+    // Deno's resolver would need a permission that RDMA does not.
+    if (host === "localhost") return LOOPBACK.filter(({ family }) => family === (version ?? family));
     const found = await resolveHost(host, { port: 0, family: version && `ipv${version}`, signal });
     return found.map(({ hostname, family, scopeId }) => ({
       address: scopeId ? `${hostname}%${scopeId}` : hostname,

@@ -1,25 +1,17 @@
 import { EventEmitter } from "node:events";
 import * as tcp from "node:net";
 import { nextTick } from "node:process";
-import type { IpAddress } from "../../cm/mod.ts";
 import type { SocketListener } from "../../connection/mod.ts";
 import { coded, toAddressInfo } from "../../protocols/kit/duplex.ts";
 import { baseFor, callable } from "../../protocols/kit/node-class.ts";
-import { listenSocket, type Socket as RdmaSocket } from "../../protocols/mod.ts";
 import { onAbort } from "../../util/abort.ts";
 import { describe } from "../../util/check.ts";
+import { pick } from "../../util/options.ts";
 import { ignore, isolate } from "../../util/waiter.ts";
 import { toSystemError } from "./errors.ts";
-import {
-  lookUp,
-  type RdmaOptions,
-  readArguments,
-  refuseUnhonoured,
-  socketOptions,
-  type StreamOptions,
-  toPort,
-} from "./options.ts";
+import { lookUp, readArguments, refuseUnhonoured, type StreamOptions, toPort } from "./options.ts";
 import { Socket } from "./socket.ts";
+import { type AnySocket, listenAny, RDMA, type RdmaOptions } from "./transport.ts";
 
 /** Options of {@link createServer}. Those of a socket apply to each that it accepts. */
 export interface ServerOptions extends StreamOptions {
@@ -57,7 +49,7 @@ export class Server extends Base implements AsyncDisposable {
   /** @internal The server that it listens for, which has the limit and which a signal or a failure closes. */
   owner: { maxConnections?: number; close(): unknown } = this;
   readonly #options: ServerOptions;
-  #listener: SocketListener<RdmaSocket> | undefined;
+  #listener: SocketListener<AnySocket> | undefined;
   /** Stands for the call of `listen` that waits for a name server. */
   #lookup: object | undefined;
   #unlisten: () => void = ignore;
@@ -113,7 +105,7 @@ export class Server extends Base implements AsyncDisposable {
     const bind = (host: string | undefined): void => {
       if (this.#lookup !== lookup) return;
       try {
-        this.bind({ ...given, host, port, backlog });
+        this.#bind({ ...given, host, port, backlog });
       } catch (error) {
         fail(error);
       }
@@ -164,18 +156,13 @@ export class Server extends Base implements AsyncDisposable {
     if (this.listening) await new Promise((resolve) => this.close(resolve));
   }
 
-  /** @internal Listens on an address, or throws. */
-  bind(options: ListenOptions & { port: number }): IpAddress {
-    const { host, port, backlog, ipv6Only, reusePort, allow = this.#options.allow } = options;
-    const listener = listenSocket({
-      ...socketOptions(options, this.#options),
-      hostname: host,
-      port,
-      reusePort,
-      allow,
-      backlog: backlog || 511,
-      family: ipv6Only && tcp.isIP(host ?? "::") === 6 ? "ipv6" : undefined,
-    });
+  #bind(options: ListenOptions & { port: number }): void {
+    const { host, port, backlog, ipv6Only, reusePort } = options;
+    const family = ipv6Only && tcp.isIP(host ?? "::") === 6 ? "ipv6" : undefined;
+    const listener = listenAny(
+      { hostname: host, port, reusePort, backlog: backlog || 511, family },
+      { ...this.#options, ...pick(RDMA, options) },
+    );
     this.#listener = listener;
     if (!this.#referenced) listener.unref();
     nextTick(() => this.#listener === listener && this.emit("listening"));
@@ -185,17 +172,16 @@ export class Server extends Base implements AsyncDisposable {
         this.emit("error", toSystemError(error, "accept"));
       })
     );
-    return listener.addr;
   }
 
-  async #acceptAll(listener: SocketListener<RdmaSocket>): Promise<void> {
+  async #acceptAll(listener: SocketListener<AnySocket>): Promise<void> {
     for await (const accepted of listener) {
       if (this.#listener === listener) isolate(() => this.#admit(accepted));
       else accepted.abort();
     }
   }
 
-  #admit(accepted: RdmaSocket): void {
+  #admit(accepted: AnySocket): void {
     const { blockList, pauseOnConnect } = this.#options;
     const { hostname, family } = accepted.remoteAddr;
     if (blockList?.check(hostname, family)) return accepted.close();

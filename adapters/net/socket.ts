@@ -3,17 +3,11 @@ import { nextTick } from "node:process";
 import { addAbortSignal } from "node:stream";
 import { coded, NodeSocket, notConnected } from "../../protocols/kit/duplex.ts";
 import { callable } from "../../protocols/kit/node-class.ts";
-import { connectSocket, type Socket as RdmaSocket } from "../../protocols/mod.ts";
-import { connectionError } from "../../util/error.ts";
+import type { TransportName } from "../../protocols/kit/transport.ts";
+import { connectionError, type RdmaError } from "../../util/error.ts";
 import { toSystemError } from "./errors.ts";
-import {
-  lookUp,
-  readArguments,
-  refuseUnhonoured,
-  socketOptions,
-  type StreamOptions,
-  toPort,
-} from "./options.ts";
+import { lookUp, readArguments, refuseUnhonoured, type StreamOptions, toPort } from "./options.ts";
+import { type AnySocket, connectAny, transportOf } from "./transport.ts";
 
 /** Options of a new {@link Socket}. */
 export interface SocketOptions extends StreamOptions {
@@ -29,7 +23,7 @@ export interface SocketOptions extends StreamOptions {
 export interface ConnectOptions extends SocketOptions {
   /** The port that the peer listens on. */
   port: number | string;
-  /** The name or address of the peer's RDMA interface. Not every provider can reach the default, `localhost`. */
+  /** The name or address of the peer's RDMA interface. The default, `localhost`, is this host's card. */
   host?: string;
   /** The local address to start from, which picks the card. */
   localAddress?: string;
@@ -43,8 +37,10 @@ export interface ConnectOptions extends SocketOptions {
 
 /** `net.Socket` over RDMA. */
 export class Socket extends NodeSocket {
+  /** What carries it, once it has connected. */
+  transport: TransportName | undefined;
   /** @internal */
-  declare attached: RdmaSocket | undefined;
+  declare attached: AnySocket | undefined;
   /** @internal Tells the server that accepted it. */
   onDestroy: (() => void) | undefined;
   readonly #options: SocketOptions;
@@ -93,12 +89,18 @@ export class Socket extends NodeSocket {
   }
 
   /** @internal */
+  override attach(socket: AnySocket): this {
+    this.transport = transportOf(socket);
+    return super.attach(socket);
+  }
+
+  /** @internal */
   override explain(error: Error, syscall: string): Error {
     return toSystemError(error, syscall);
   }
 
   /** @internal As on TCP, the peer gets a plain end even after an error. */
-  override release(socket: RdmaSocket): void {
+  override release(socket: AnySocket): void {
     socket.stream.cancelWrites();
     socket.close();
     this.onDestroy?.();
@@ -128,7 +130,7 @@ export async function openSocket(
   options: ConnectOptions & { port: number },
   signal: AbortSignal,
   events?: Socket,
-): Promise<RdmaSocket> {
+): Promise<AnySocket> {
   const host = options.host || "localhost";
   const { port, localAddress, blockList } = options;
   let found = [{ address: host, family: tcp.isIP(host) }];
@@ -149,10 +151,12 @@ export async function openSocket(
       }
       events?.emit("connectionAttempt", address, port, family);
       const target = { hostname: address, port, localAddress: localAddress || undefined, signal };
-      return await connectSocket({ ...socketOptions(options), ...target });
+      return await connectAny(target, options);
     } catch (cause) {
       const error = toSystemError(cause, "connect", { address, port });
       if (!signal.aborted) events?.emit("connectionAttemptFailed", address, port, family, error);
+      // `allow` refuses in these two ways, and the next address might lead to the other transport.
+      if (["EACCES", "ECONNRESET"].includes((error as RdmaError).code)) throw error;
       failure ??= error;
     }
   }

@@ -19,9 +19,9 @@ export interface ByteStream {
   /** The next bytes, in a buffer that holds nothing else, or null at the end. */
   readChunk(): Promise<Uint8Array<ArrayBuffer> | null>;
   /** Takes all of `bytes` if that needs no wait, and otherwise nothing. */
-  tryWrite?(bytes: Uint8Array): boolean;
-  /** `onProgress` hears whenever the peer has taken a part. */
-  writeChunks(chunks: Uint8Array[], onProgress: () => void): Promise<unknown>;
+  tryWriteChunk?(bytes: Uint8Array): boolean;
+  /** `onProgress` hears whenever the peer has taken a part. Undefined means that all was taken at once. */
+  writeChunks(chunks: Uint8Array[], onProgress: () => void): Promise<unknown> | undefined;
   closeWrite(): Promise<void>;
   setKeepAlive(keepAlive: boolean | number): void;
   ref(): void;
@@ -359,7 +359,7 @@ export class NodeSocket extends Base {
   }
 
   #tryWrite(chunk: Uint8Array): boolean {
-    if (!this.attached?.tryWrite?.(chunk)) return false;
+    if (!this.attached?.tryWriteChunk?.(chunk)) return false;
     this.#written += chunk.length;
     this.#timer?.refresh();
     return true;
@@ -381,7 +381,8 @@ export class NodeSocket extends Base {
     }
     const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
     this.#timer?.refresh();
-    this.#settle(this.attached.writeChunks(chunks, () => this.#timer?.refresh()), "write", (error) => {
+    const written = this.attached.writeChunks(chunks, () => this.#timer?.refresh());
+    this.#settle(written, "write", (error) => {
       // Failing a write destroys the stream, and with it an answer that the peer had given before it went.
       const isSpared = !this.destroyed && !this.#dropped && this.readableLength > 0 && length <= LET_THROUGH;
       if (error && !isSpared) return done(error);
@@ -391,7 +392,8 @@ export class NodeSocket extends Base {
     });
   }
 
-  #settle(work: Promise<unknown>, syscall: string, done: Done): void {
+  #settle(work: Promise<unknown> | undefined, syscall: string, done: Done): void {
+    if (work === undefined) return done();
     work.then(() => isolate(done), (error) => {
       const fail = (): void => done(this.explain(error, syscall));
       // The turn before a failure lets a reader that keeps up have what has arrived.

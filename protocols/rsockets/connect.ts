@@ -1,5 +1,5 @@
 // Setting up a socket: its options, its memory and the exchange of private data.
-import { connect, type Connection, SocketListener } from "../../connection/mod.ts";
+import { connect, type Connection, type ConnectionRequest, SocketListener } from "../../connection/mod.ts";
 import { MAX_DELAY } from "../../util/deadline.ts";
 import { type Checked, integer, optional, pick, readOptions, type ShapeOf } from "../../util/options.ts";
 import type { ProtectionDomain, RemoteRegion } from "../../verbs/mod.ts";
@@ -36,7 +36,8 @@ interface Side {
   own: format.PrivateData;
 }
 
-const SOCKET = {
+/** @internal */
+export const SOCKET = {
   receiveBufferSize: optional(integer(4096, 2 * format.MAX_WINDOW)),
   sendBufferSize: optional(integer(4096, 2 ** 30)),
   closeTimeout: optional(integer(0, MAX_DELAY)),
@@ -46,8 +47,8 @@ const CREDITS = 48;
 /** Receives for the words that need no credit. */
 const SPARE_RECEIVES = 16;
 
-// A client does not know the transport yet. On iWARP each word is a message of 4 bytes, and connecting takes a read.
-const QUEUES = {
+/** @internal A client does not know of iWARP yet, where each word is a message of 4 bytes and connecting takes a read. */
+export const QUEUES = {
   receives: { count: CREDITS + SPARE_RECEIVES, size: 4 },
   // With the slot that a connection adds, both queues are powers of two, to which a card rounds them up.
   sendDepth: 31,
@@ -75,6 +76,21 @@ function toSocket(connection: Connection, side: Side, closeTimeout: number | und
     connection.close();
     throw error;
   }
+}
+
+/** @internal For a listener whose connections have {@link QUEUES}. */
+export async function acceptSocket(
+  request: ConnectionRequest,
+  settings: Checked<typeof SOCKET>,
+  signal: AbortSignal,
+): Promise<Socket> {
+  // Bad private data throws here, before anything is allocated for it.
+  format.decodePrivateData(request.privateData);
+  const side = allocate(request.pd, settings);
+  const receives = { ...QUEUES.receives, size: request.device.transport === "iwarp" ? 4 : 0 };
+  const privateData = format.encodePrivateData(side.own);
+  const connection = await request.accept({ receives, privateData, signal });
+  return toSocket(connection, side, settings.closeTimeout);
 }
 
 /**
@@ -118,15 +134,7 @@ export async function connectSocket(options: ConnectSocketOptions): Promise<Sock
 export function listenSocket(options: ListenSocketOptions): SocketListener<Socket> {
   const settings = readOptions("listenSocket", { ...BINDING, ...SOCKET }, options);
   return new SocketListener<Socket>(pick(BINDING, settings), QUEUES, {
-    async accept(request, signal) {
-      // Bad private data throws here, before anything is allocated for it.
-      format.decodePrivateData(request.privateData);
-      const side = allocate(request.pd, settings);
-      const receives = { ...QUEUES.receives, size: request.device.transport === "iwarp" ? 4 : 0 };
-      const privateData = format.encodePrivateData(side.own);
-      const connection = await request.accept({ receives, privateData, signal });
-      return toSocket(connection, side, settings.closeTimeout);
-    },
+    accept: (request, signal) => acceptSocket(request, settings, signal),
     drop: (socket) => socket.abort(),
   });
 }

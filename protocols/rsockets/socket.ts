@@ -163,7 +163,7 @@ export class Socket extends Closable {
   }
 
   /** @internal */
-  tryWrite(bytes: Uint8Array): boolean {
+  tryWriteChunk(bytes: Uint8Array): boolean {
     return this.#stream.tryWrite(bytes);
   }
 

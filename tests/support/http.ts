@@ -5,7 +5,7 @@ import { fetch, serve } from "../../adapters/http/mod.ts";
 import net from "../../adapters/net/mod.ts";
 import { address } from "./environment.ts";
 
-export const test = (name, body) => nodeTest(name, { timeout: 60_000 }, body);
+export const test = (name, body, options = {}) => nodeTest(name, { timeout: 60_000, ...options }, body);
 export const encode = (value) => new TextEncoder().encode(value);
 export const never = () => new Promise(() => {});
 export const textOf = async (...args) => (await fetch(...args)).text();

@@ -25,6 +25,8 @@ function numberIn(url: string): number {
   return Number(url.slice(url.lastIndexOf("/") + 1));
 }
 
+type Fetch = (url: string, options?: RequestInit) => Promise<Response>;
+
 /** What serve and fetch carry. */
 interface Application {
   handler(answer: Answer, shape: Shape): Handler | Promise<Handler>;
@@ -107,7 +109,7 @@ const STREAMED: Application = {
   },
 };
 
-function serveAndFetch(serve: typeof serveOnTcp, fetch: typeof rdmaHttp.fetch, app: Application): Program {
+function serveAndFetch(serve: typeof serveOnTcp, fetch: Fetch, app: Application): Program {
   return {
     serve: async (hostname, answer, shape) =>
       serve({ hostname, port: 0 }, await app.handler(answer as Answer, shape)),

@@ -12,6 +12,7 @@ import net from "../../adapters/net/mod.ts";
 import { address, runtime, whole } from "../support/environment.ts";
 import { listening, pattern } from "../support/sockets.ts";
 import { freePort } from "../support/stock_peers.ts";
+import "../support/transport.ts";
 
 const LOOPBACK = "127.0.0.1";
 const letters = (size) => "abcdefghijklmnopqrstuvwxyz".repeat(size / 26 + 1).slice(0, size);

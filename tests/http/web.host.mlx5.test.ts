@@ -10,6 +10,7 @@ import { address, address6, runtime } from "../support/environment.ts";
 import { causedBy, encode, logged, never, raw, start, test, textOf } from "../support/http.ts";
 import { until } from "../support/process.ts";
 import { assertSameBytes, pattern } from "../support/sockets.ts";
+import { notOnTcp, onTcp } from "../support/transport.ts";
 
 /** A body without end, which counts what is taken from it. */
 function endless() {
@@ -27,7 +28,7 @@ function endless() {
 async function assertStalls(source) {
   for (let before = -1; before !== source.taken; await sleep(100)) {
     before = source.taken;
-    assert.ok(before < 4 << 20, `${before} bytes were taken, and nobody reads them`);
+    assert.ok(before < (onTcp ? 32 : 4) << 20, `${before} bytes were taken, and nobody reads them`);
   }
 }
 
@@ -141,7 +142,7 @@ test("an upload waits for the handler, and an abort ends it on both sides", asyn
   assert.equal(await source.cancelled, "enough");
   await until(() => request.signal.aborted, "the handler's signal", 5000);
   await assert.rejects(request.bytes(), { code: "ECONNRESET" });
-});
+}, notOnTcp("a TCP socket that is not read hears of no reset"));
 
 test("a signal ends a request at every stage", async () => {
   const signals = [];

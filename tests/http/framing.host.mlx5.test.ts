@@ -11,6 +11,7 @@ import { address, address6 } from "../support/environment.ts";
 import { causedBy, encode, logged, never, raw, start, test, textOf } from "../support/http.ts";
 import { runScript, until } from "../support/process.ts";
 import { assertSameBytes, listening, pattern, readAll } from "../support/sockets.ts";
+import { notOnTcp, onTcp } from "../support/transport.ts";
 
 const GET = "GET / HTTP/1.1\r\nHost: a\r\n";
 const POST = "POST / HTTP/1.1\r\nHost: a\r\n";
@@ -151,7 +152,7 @@ test("a reader that pauses loses nothing, until sendTimeout", async () => {
   using stalled = await pausingReader(server);
   await until(() => !stalled.isOpen, "the reset");
   await assert.rejects(readAll(stalled), { code: "ECONNRESET" });
-});
+}, notOnTcp("it counts on the size of the buffers"));
 
 test("a request that no Request can stand for gets 400", async () => {
   await using server = start(({ url }) => new Response(url));
@@ -176,7 +177,7 @@ test("allow chooses the clients, and a server says whether it is open", async ()
   const server = start(() => new Response("in"), { allow });
   await using other = createServer({ allow }, (_, response) => response.end("in")).listen(0);
   for (const port of [server.addr.port, other.address().port]) {
-    await assert.rejects(fetch(`http://${address}:${port}`), causedBy("EACCES"));
+    await assert.rejects(fetch(`http://${address}:${port}`), causedBy(onTcp ? "ECONNRESET" : "EACCES"));
     assert.equal(await textOf(`http://[${address6}]:${port}`), "in");
   }
   assert.equal(server.isOpen, true);
@@ -276,7 +277,7 @@ test("a burst waits for connections when locked memory runs out", async () => {
     "client is short: 200 answers\nserver is short: 200 answers\nno room at all: ENOMEM\n",
     stderr,
   );
-});
+}, notOnTcp("it locks no memory"));
 
 test("a pooled connection that the server has closed is not the caller's problem", async () => {
   let served = 0;
@@ -290,7 +291,7 @@ test("a pooled connection that the server has closed is not the caller's problem
     server.closeAllConnections();
   }
   assert.equal(served, 30);
-});
+}, notOnTcp("there is no round trip to check a connection with"));
 
 test("a request that the server may have acted on is repeated only if that is harmless", async () => {
   const seen = [];
@@ -333,4 +334,4 @@ test("an idle pool keeps no process alive", async () => {
   const [socket] = await once(server, "connection"),
     [hadError] = await new Promise((resolve) => socket.on("close", (...args) => resolve(args)));
   assert.deepEqual([(await child).stdout, hadError], ["ok\n", true]);
-});
+}, notOnTcp("an exit cannot be told from a close"));

@@ -5,6 +5,7 @@ import { Agent, fetch } from "../../adapters/http/mod.ts";
 import { whole } from "../support/environment.ts";
 import { start, test } from "../support/http.ts";
 import { assertSameBytes, pattern } from "../support/sockets.ts";
+import "../support/transport.ts";
 
 const ENDINGS = {
   abort: ({ controller }) => controller.abort(),
