@@ -1,7 +1,6 @@
 // rdmakit cat: netcat over a socket.
 
 import process from "node:process";
-import { clearInterval, setInterval } from "node:timers";
 import type { Command } from "commander";
 import { connectSocket, listenSocket, type Socket } from "../protocols/mod.ts";
 import { localAddress } from "./local-end.ts";
@@ -11,21 +10,18 @@ import {
   addSharedOptions,
   checkHost,
   formatAddress,
-  formatSize,
   onePort,
   parseAddress,
   parsePort,
-  ProgressLine,
   type SharedOptions,
   UsageError,
-  writeOutput,
 } from "./options.ts";
+import { formatSize, ProgressLine, say, writeOutput } from "./output.ts";
 
 interface Options extends SharedOptions {
   listen?: boolean;
 }
 
-const PROGRESS_INTERVAL_MS = 250;
 const SOCKET = { keepAlive: true, receiveBufferSize: 2 ** 20, sendBufferSize: 2 ** 20 };
 
 async function acceptOne(port: number, options: Options): Promise<Socket> {
@@ -36,9 +32,9 @@ async function acceptOne(port: number, options: Options): Promise<Socket> {
     device,
     port,
     tos,
-    onError: (error, from) => process.stderr.write(`Refused ${formatAddress(from)}: ${error.message}\n`),
+    onError: (error, from) => say(`Refused ${formatAddress(from)}: ${error.message}`),
   });
-  process.stderr.write(`Listening on ${formatAddress(listener.addr)}\n`);
+  say(`Listening on ${formatAddress(listener.addr)}`);
   return await listener.accept();
 }
 
@@ -73,27 +69,22 @@ function open(host: Address | undefined, last: number | undefined, options: Opti
 class Progress {
   sent = 0;
   received = 0;
-  readonly #line = new ProgressLine();
   readonly #start = performance.now();
-  readonly #timer = process.stderr.isTTY ? setInterval(() => this.#show(), PROGRESS_INTERVAL_MS) : undefined;
-  #quiet = false;
+  // It would overwrite what is being typed.
+  readonly #line = new ProgressLine(() =>
+    process.stdin.isTTY && this.received === 0 ? undefined : this.#text()
+  );
+  #isShown = process.stderr.isTTY;
 
   /** Makes way for good, since the line would overwrite what is received. */
   leaveTerminal(): void {
-    this.#quiet = true;
-    this.#line.clear();
+    this.#isShown = false;
+    this.#line[Symbol.dispose]();
   }
 
   [Symbol.dispose](): void {
-    if (this.#timer === undefined) return;
-    clearInterval(this.#timer);
-    this.#line.clear();
-    if (!this.#quiet) process.stderr.write(`${this.#text()}\n`);
-  }
-
-  #show(): void {
-    // It would also overwrite what is being typed.
-    if (!this.#quiet && (!process.stdin.isTTY || this.received > 0)) this.#line.update(this.#text());
+    this.#line[Symbol.dispose]();
+    if (this.#isShown) say(this.#text());
   }
 
   #text(): string {

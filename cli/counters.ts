@@ -15,7 +15,7 @@ import {
   type SharedOptions,
   UsageError,
 } from "./options.ts";
-import { formatSize, formatTable, printJson, writeOutput } from "./output.ts";
+import { formatSize, formatTable, jsonText, printJson, writeOutput } from "./output.ts";
 
 interface Options extends SharedOptions {
   watch?: boolean;
@@ -47,11 +47,7 @@ export function formatCounters(counters: readonly CounterRate[], rates: boolean)
 }
 
 function formatSample(sample: CounterSample, { json, all }: Options): string {
-  if (json) {
-    return `${
-      JSON.stringify(sample, (_, item: unknown) => typeof item === "bigint" ? String(item) : item)
-    }\n`;
-  }
+  if (json) return jsonText(sample);
   const shown = sample.counters.filter(({ value, change, saturated }) =>
     all || saturated || (value !== undefined && change !== 0n)
   );
@@ -94,7 +90,6 @@ async function run(options: Options): Promise<void> {
   else process.stdout.write(prometheus ? formatPrometheus(counters) : formatCounters(counters, false));
 }
 
-/** Defines `rdmakit counters`. */
 export function define(command: Command): void {
   const ofWatch = (flags: string, text: string): Option => new Option(flags, text).implies({ watch: true });
   command.description(

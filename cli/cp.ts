@@ -6,7 +6,7 @@ import process from "node:process";
 import { type Command, InvalidArgumentError } from "commander";
 import type { IpAddress } from "../cm/mod.ts";
 import { connectTransfer } from "../protocols/transfer/mod.ts";
-import { show, stat, unless } from "../tools/cp/files.ts";
+import { makeFolder } from "../tools/cp/disk.ts";
 import { Receiver } from "../tools/cp/receiver.ts";
 import { RingWriter } from "../tools/cp/ring-writer.ts";
 import { Sender } from "../tools/cp/sender.ts";
@@ -29,7 +29,7 @@ import {
   type SharedOptions,
   UsageError,
 } from "./options.ts";
-import { note, ProgressLine } from "./output.ts";
+import { note, ProgressLine, say } from "./output.ts";
 import { readSecret } from "./secret.ts";
 
 interface Options extends SharedOptions {
@@ -60,10 +60,8 @@ async function receiveInto(words: string[], options: Options): Promise<void> {
   const [folder] = pathsOf(words);
   const { port = DEFAULT_PORT, device, tos, force = false } = options;
   if (words.length !== 1) throw new UsageError("--listen takes one folder, and no host");
-  if (!unless(["ENOENT"], () => stat(folder))?.isDirectory()) {
-    throw new Error(`${show(folder)} is not a folder. Make it first`);
-  }
   const given = readSecret(options);
+  await makeFolder(folder);
   const secret = given ?? randomBytes(16).toString("hex");
   // A folder must have its mode from the start, or the next try would take it for one that is meant to be private.
   process.umask(0);
@@ -78,16 +76,16 @@ async function receiveInto(words: string[], options: Options): Promise<void> {
   });
   const advice = given
     ? ""
-    : `On the sending host, run:\n  ${senderCommand(receiver.addr, secret, device)}\n`;
-  process.stderr.write(`Listening on ${formatAddress(receiver.addr)}\n${advice}`);
+    : `\nOn the sending host, run:\n  ${senderCommand(receiver.addr, secret, device)}`;
+  say(`Listening on ${formatAddress(receiver.addr)}${advice}`);
   for await (const { from, tally, failure } of receiver.copies({ folder, force }, signal)) {
     using progress = new Progress(tally);
     const error = await failure;
-    progress.stop();
+    progress[Symbol.dispose]();
     signal.throwIfAborted();
     if (error === undefined) progress.report(`from ${from}`, options.json && { from });
     else if (options.once) throw new Error(error);
-    else process.stderr.write(`The copy from ${from} failed: ${error}\n`);
+    else say(`The copy from ${from} failed: ${error}`);
     if (options.once) return;
   }
 }

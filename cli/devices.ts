@@ -77,7 +77,6 @@ function run({ device, ibPort, json }: SharedOptions): void {
   process.stdout.write(blocks.join("\n"));
 }
 
-/** Defines `rdmakit devices`. */
 export function define(command: Command): void {
   command.description(
     "List every RDMA card with its ports and GIDs, even those that this process cannot open, " +

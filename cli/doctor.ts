@@ -10,7 +10,7 @@ import {
   type SharedOptions,
   UsageError,
 } from "./options.ts";
-import { printJson } from "./output.ts";
+import { plural, printJson } from "./output.ts";
 import { formatReport, gatherReport } from "./report.ts";
 
 interface Options extends SharedOptions {
@@ -35,7 +35,7 @@ function verdict({ ok, device, findings }: HostDiagnosis, gidIndex: number | und
   }
   if (!ok) return `RDMA does not work ${device === undefined ? "here" : `on ${device}`}.`;
   const count = findings.filter(({ severity }) => severity === "warning").length;
-  const warnings = count === 0 ? "" : `, with ${count} warning${count === 1 ? "" : "s"}`;
+  const warnings = count === 0 ? "" : `, with ${plural(count, "warning")}`;
   const has = (wanted: Finding["id"]): boolean =>
     findings.some(({ id, devices }) => id === wanted && devices.some((name) => name === device));
   if (!has("transfer")) return `RDMA looks ready on ${device}${warnings}, but no transfer has proved it.`;
@@ -61,7 +61,6 @@ async function run({ device, ibPort, gidIndex, timeout, json, report }: Options)
   else process.stdout.write(facts ? formatReport(facts, text) : text);
 }
 
-/** Defines `rdmakit doctor`. */
 export function define(command: Command): void {
   command.description(
     "Check everything that RDMA needs, say how to mend what is missing, and end with a transfer from a card " +

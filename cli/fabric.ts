@@ -80,7 +80,6 @@ async function run(options: Options): Promise<void> {
   settings.signal.throwIfAborted();
 }
 
-/** Defines `rdmakit fabric`. */
 export function define(command: Command): void {
   command
     .description(

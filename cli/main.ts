@@ -24,7 +24,7 @@ const COMMANDS: Record<string, Entry> = {
   sniff: { summary: "Capture RDMA packets", load: () => import("./sniff.ts") },
   bench: { summary: "Measure latency and bandwidth", load: () => import("./bench.ts") },
   fabric: { summary: "Find the bad host in a cluster", load: () => import("./fabric.ts") },
-  lab: { summary: "Run a command on Soft-RoCE in virtual machines", load: () => import("./lab.ts") },
+  lab: { summary: "Run a command on RDMA without a card", load: () => import("./lab.ts") },
 };
 
 /** Reports an error, unless it needs no words, and gives the exit code for it. */

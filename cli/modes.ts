@@ -18,7 +18,7 @@ function wordsOf(text: string): string[] {
 }
 
 /** The long flags and the names of the arguments that the user typed. */
-export function givenWords(command: Command): string[] {
+function givenWords(command: Command): string[] {
   const options = command.options.filter((each) =>
     command.getOptionValueSource(each.attributeName()) === "cli"
   );

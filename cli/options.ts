@@ -9,7 +9,7 @@ import { integerBetween } from "./numbers.ts";
 export { interruptSignal } from "./interrupt.ts";
 export { addModes } from "./modes.ts";
 export { integerBetween, parseDuration, parseSize, sizeBetween } from "./numbers.ts";
-export { formatSize, formatTable, printJson, printTable, ProgressLine, writeOutput } from "./output.ts";
+export { formatSize, formatTable, printJson, ProgressLine, writeOutput } from "./output.ts";
 
 /** A mistake in the command line that only shows after parsing. It ends in one line and exit code 2. */
 export class UsageError extends Error {
@@ -36,7 +36,6 @@ export interface SharedOptions {
   secretFile?: string;
 }
 
-/** Parses a port number, from 0 to 65535. */
 export const parsePort: (text: string) => number = integerBetween(0, 65535);
 
 /** Parses `host`, `host:7471`, `192.0.2.1:7471`, `fd00::1` or `[fd00::1]:7471`. */

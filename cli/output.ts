@@ -1,6 +1,7 @@
 // Results go through process.stdout rather than console.log, which hides a closed pipe on both runtimes.
 
 import process from "node:process";
+import { clearInterval, setInterval } from "node:timers";
 import { printable } from "../util/text.ts";
 
 /** Writes and waits until the stream has taken it. A failure goes to the handler in main.ts, not here. */
@@ -20,39 +21,44 @@ export function writeOutput(
   });
 }
 
-/** Says something on standard error, in one line. It may quote what was typed. */
+/** Writes a line of progress to standard error. */
+export function say(line: string): void {
+  process.stderr.write(`${line}\n`);
+}
+
+/** Says what is wrong, in one line. It may quote what was typed. */
 export function note(message: string): void {
-  process.stderr.write(`rdmakit: ${printable(message.trim().replace(/\s*\n\s*/g, " "))}\n`);
+  say(`rdmakit: ${printable(message.trim().replace(/\s*\n\s*/g, " "))}`);
 }
 
-/** Prints a value as indented JSON. A bigint becomes a decimal string, which keeps every digit. */
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** JSON and a newline. A bigint becomes a decimal string, which keeps every digit. */
+export function jsonText(value: unknown, indent = 0): string {
+  return `${
+    JSON.stringify(value, (_, item: unknown) => typeof item === "bigint" ? String(item) : item, indent)
+  }\n`;
+}
+
 export function printJson(value: unknown): void {
-  const text = JSON.stringify(value, (_, item: unknown) => typeof item === "bigint" ? String(item) : item, 2);
-  process.stdout.write(`${text}\n`);
+  process.stdout.write(jsonText(value, 2));
 }
 
-/** One cell of a table. */
 export type Cell = string | number | bigint;
 
-/** How a table is laid out. */
-export interface TableOptions {
-  /** The indexes of the columns to align on the right. */
-  right?: readonly number[];
-}
-
-/** Lays rows out in columns, one line each. A heading is a row like any other. */
-export function formatTable(rows: readonly (readonly Cell[])[], { right = [] }: TableOptions = {}): string {
+/** Lays rows out in columns, one line each. `right` has the indexes of those to align on the right. */
+export function formatTable(
+  rows: readonly (readonly Cell[])[],
+  { right = [] }: { right?: number[] } = {},
+): string {
   const texts = rows.map((row) => row.map(String));
   const widths: number[] = [];
   for (const row of texts) row.forEach((text, i) => widths[i] = Math.max(widths[i] ?? 0, text.length));
   const pad = (text: string, i: number): string =>
     right.includes(i) ? text.padStart(widths[i]) : text.padEnd(widths[i]);
   return texts.map((row) => `${row.map(pad).join("  ").trimEnd()}\n`).join("");
-}
-
-/** Prints {@linkcode formatTable}'s layout. */
-export function printTable(rows: readonly (readonly Cell[])[], options?: TableOptions): void {
-  process.stdout.write(formatTable(rows, options));
 }
 
 /** A byte count for people: `512 B`, `64 KiB`, `1.5 MiB`. */
@@ -66,10 +72,16 @@ export function formatSize(bytes: number): string {
 /** Status on standard error: one line that is rewritten on a terminal, and a line per change elsewhere. */
 export class ProgressLine {
   #shown: string | undefined;
+  readonly #timer: NodeJS.Timeout | undefined;
+
+  /** On a terminal it shows what `current` gives, four times a second, until it is disposed of. */
+  constructor(current?: () => string | undefined) {
+    if (current && process.stderr.isTTY) this.#timer = setInterval(() => this.update(current()), 250);
+  }
 
   /** Shows `message` in place of the last one. */
-  update(message: string): void {
-    if (message === this.#shown) return;
+  update(message: string | undefined): void {
+    if (message === undefined || message === this.#shown) return;
     this.#shown = message;
     const { stderr } = process;
     // A line that wrapped could not be erased.
@@ -83,6 +95,7 @@ export class ProgressLine {
   }
 
   [Symbol.dispose](): void {
+    clearInterval(this.#timer);
     this.clear();
   }
 }

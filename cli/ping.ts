@@ -1,7 +1,7 @@
-import process from "node:process";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { connect, type ConnectionRequest, listen } from "../connection/mod.ts";
+import { answerPings, MAX_SIZE, MIN_SIZE, PingClient, RPING_PORT, RPING_QUEUES } from "../tools/rping.ts";
+import { sleep } from "../util/deadline.ts";
 import { interruptSignal } from "./interrupt.ts";
 import { localAddress } from "./local-end.ts";
 import {
@@ -18,8 +18,7 @@ import {
   sizeBetween,
   UsageError,
 } from "./options.ts";
-import { printJson, writeOutput } from "./output.ts";
-import { answerPings, MAX_SIZE, MIN_SIZE, PingClient, RPING_PORT, RPING_QUEUES } from "../tools/rping.ts";
+import { printJson, say, writeOutput } from "./output.ts";
 
 interface Options extends SharedOptions {
   listen?: boolean;
@@ -100,7 +99,7 @@ async function runClient(host: Address, options: Options): Promise<void> {
       if (!json && !quiet) {
         await writeOutput(`${size} bytes from ${peer}: seq=${sent} time=${time.toFixed(3)} ms\n`);
       }
-      if (sent < count && interval > 0) await sleep(interval, undefined, { signal });
+      if (sent < count && interval > 0) await sleep(interval, signal);
     }
   } catch (error) {
     if (late) throw new Error(`${peer} did not answer ping ${sent} in ${timeout} ms`);
@@ -137,7 +136,7 @@ async function runServer(options: Options): Promise<void> {
     tos,
   });
   signal.addEventListener("abort", () => listener.close());
-  process.stderr.write(`Listening on ${formatAddress(listener.addr)}\n`);
+  say(`Listening on ${formatAddress(listener.addr)}`);
   let clients = 0;
   for await (const request of listener) {
     if (once) {
@@ -150,7 +149,7 @@ async function runServer(options: Options): Promise<void> {
     }
     clients++;
     serve(request, options, signal).catch((error: Error) => {
-      if (!signal.aborted) process.stderr.write(`${formatAddress(request.remoteAddr)}: ${error.message}\n`);
+      if (!signal.aborted) say(`${formatAddress(request.remoteAddr)}: ${error.message}`);
     }).finally(() => clients--);
   }
 }
@@ -164,7 +163,6 @@ function run(host: Address | undefined, options: Options): Promise<void> {
   return host === undefined ? runServer(options) : runClient(host, options);
 }
 
-/** Defines `rdmakit ping`. */
 export function define(command: Command): void {
   command
     .description(

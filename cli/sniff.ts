@@ -15,20 +15,16 @@ import {
   PcapWriter,
 } from "../capture/mod.ts";
 import { RdmaError } from "../verbs/mod.ts";
-import { Interrupted } from "./interrupt.ts";
+import { Interrupted, interruptSignal } from "./interrupt.ts";
 import {
   addExamples,
   addModes,
   addSharedOptions,
   integerBetween,
-  interruptSignal,
-  printJson,
-  printTable,
   sizeBetween,
   UsageError,
-  writeOutput,
 } from "./options.ts";
-import { note } from "./output.ts";
+import { formatTable, note, plural, printJson, say, writeOutput } from "./output.ts";
 
 interface Flags extends Omit<CaptureOptions, "filter"> {
   count?: number;
@@ -66,7 +62,6 @@ const MODES = {
   "": { takes: `${LIVE} --json` },
 };
 
-/** Defines `rdmakit sniff`. */
 export function define(command: Command): void {
   command
     .description(
@@ -106,20 +101,14 @@ export function define(command: Command): void {
   );
 }
 
-function say(message: string): void {
-  process.stderr.write(`${message}\n`);
-}
-
 function list(json: boolean | undefined): void {
   const ports = listCaptureDevices();
   if (json) return printJson(ports);
   if (ports.length === 0) return say('There is no RDMA device to capture on. "rdmakit doctor" says why');
-  printTable([
-    ["NAME", "LINK", "VIA", "INTERFACE", "STATE"],
-    ...ports.map((
-      port,
-    ) => [port.name, port.linkType, port.via, port.interface ?? "-", port.active ? "active" : "down"]),
-  ]);
+  const rows = ports.map((
+    port,
+  ) => [port.name, port.linkType, port.via, port.interface ?? "-", port.active ? "active" : "down"]);
+  process.stdout.write(formatTable([["NAME", "LINK", "VIA", "INTERFACE", "STATE"], ...rows]));
 }
 
 /** Undefined if it cannot be found, which opening it will put into words. */
@@ -158,14 +147,8 @@ function open(words: string[], flags: Flags): Capture {
   const filter = words.slice(named ? 1 : 0).join(" ");
   try {
     if (flags.read !== undefined) return openCaptureFile(flags.read, { filter, snapLength });
-    return openCapture({
-      via,
-      slots,
-      timestamps,
-      snapLength,
-      filter,
-      device: (named ? words[0] : flags.device)?.replace("/", ":"),
-    });
+    const device = (named ? words[0] : flags.device)?.replace("/", ":");
+    return openCapture({ device, via, slots, timestamps, snapLength, filter });
   } catch (error) {
     const mistyped = error instanceof RangeError ||
       (error instanceof RdmaError && error.operation === "pcap_compile");
@@ -190,13 +173,9 @@ function announce({ origin, linkType, snapLength }: Capture): void {
 
 function summarize(capture: Capture): void {
   const { received, filteredOut, failed, dropped } = capture.statistics();
-  const kept = received - filteredOut;
+  const kept = plural(received - filteredOut, "packet");
   const losses = capture.origin.via === "file" ? "" : `, ${failed} failed, dropped ${dropped}`;
-  say(
-    `${kept} packet${
-      kept === 1 ? "" : "s"
-    } captured: ${received} received, ${filteredOut} filtered out${losses}`,
-  );
+  say(`${kept} captured: ${received} received, ${filteredOut} filtered out${losses}`);
 }
 
 function textOutput(format: (packet: Packet) => string): Output {

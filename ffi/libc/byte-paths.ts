@@ -1,8 +1,12 @@
 // File calls for paths that are not UTF-8, which Deno's node:fs cannot name. A path has one character for each byte.
 import { errno, errnoName, errnoText } from "../runtime/errno.ts";
+import { HOST } from "../runtime/host.ts";
 import { libc } from "../runtime/library.ts";
 import { wrapMemory } from "../runtime/memory.ts";
 import * as c from "./functions.ts";
+
+/** Bun's node:fs takes such paths as Buffers, and times before 1970 too. */
+export const IS_NEEDED: boolean = HOST.versions.deno !== undefined;
 
 const O_CREAT_EXCL_WRONLY = 0o301;
 const O_PATH = 0o10000000;
@@ -24,7 +28,14 @@ const functions = {
   utimensat: libc.bind("utimensat", ["i32", "pointer", "pointer", "i32"], "i32"),
 };
 
+/** Every call begins here. The error has no code, or a missing permission would pass for a file's. */
 function toC(path: string): Uint8Array {
+  try {
+    libc.load();
+  } catch (cause) {
+    const what = "a name that is not UTF-8, or a time before 1970,";
+    throw new Error(`${what} takes Linux and --allow-ffi on Deno. Give that, or use Bun`, { cause });
+  }
   const bytes = new Uint8Array(new ArrayBuffer(path.length + 1));
   for (let i = 0; i < path.length; i++) bytes[i] = path.charCodeAt(i);
   return bytes;

@@ -162,7 +162,8 @@ test("cp names what is wrong with its command line", async () => {
     [[`${address}:/file`, scratch], 2, /only sends/],
     [[scratch, `me@${address}`], 2, /Leave the user out/],
     [["/dev/null", address], 1, /not a file, a folder or a link/],
-    [["--listen", join(scratch, "missing")], 1, /not a folder/],
+    [["--listen", join(scratch, "missing/in")], 1, /missing\/in: ENOENT/],
+    [["--listen", "/dev/null"], 1, /null: EEXIST/],
   ].map(async ([args, expected, message]) => {
     const { code, stderr } = await cp([...args]);
     assert.match(stderr, message);
@@ -170,8 +171,8 @@ test("cp names what is wrong with its command line", async () => {
   }));
 });
 
-test("a receiver with no secret makes one, and only the command that it prints gets in", async () => {
-  const file = join(newFolder(), "file"), to = newFolder();
+test("a receiver makes its folder and its secret, and only the command that it prints gets in", async () => {
+  const file = join(newFolder(), "file"), to = join(newFolder(), "made");
   fs.writeFileSync(file, "contents");
   const none = { env: { RDMAKIT_SECRET: undefined } };
   await using listener = await listen(to, ["--once"], none);

@@ -57,3 +57,13 @@ export async function sync(items: Stored[], root: Stored): Promise<void> {
     for (const item of queue) await syncOne(item);
   }));
 }
+
+/** Makes the receiver's folder unless it is there. Its parent must be, so that a missing mount is not filled. */
+export async function makeFolder(path: Path): Promise<void> {
+  const isNew = files.naming("store", path, () => {
+    if (files.unless(["ENOENT"], () => files.stat(path))?.isDirectory()) return false;
+    files.mkdir(path, 0o777);
+    return true;
+  });
+  if (isNew) await syncOne({ path: `${path}/..`, device: 0 });
+}

@@ -1,5 +1,5 @@
-// The file system, with paths as the kernel has them: bytes, which nothing here normalizes. Those that are UTF-8 go to
-// node:fs, so an ordinary copy needs no native call.
+// The file system, with paths as the kernel has them: bytes, which nothing here normalizes. Only on Deno, and only
+// if they are not UTF-8, do they need a native call.
 
 import { Buffer, isUtf8 } from "node:buffer";
 import * as fs from "node:fs";
@@ -21,6 +21,17 @@ export function textOf(path: Path): string | undefined {
   if (!NOT_ASCII.test(path)) return path;
   const bytes = Buffer.from(path, "latin1");
   return isUtf8(bytes) ? bytes.toString() : undefined;
+}
+
+/** Undefined if node:fs cannot name it. */
+function forFs(path: Path): string | Buffer | undefined {
+  return textOf(path) ?? (raw.IS_NEEDED ? undefined : Buffer.from(path, "latin1"));
+}
+
+/** Calls a function of node:fs that follows links. With `O_NOFOLLOW` it reaches a link itself. */
+function reach<T>(path: Path, use: (path: string | Buffer) => T, noFollow = 0): T {
+  const name = forFs(path);
+  return name === undefined ? raw.withAlias(path, noFollow, use) : use(name);
 }
 
 /** For a message. */
@@ -60,84 +71,89 @@ export function unless<T>(codes: string[], step: () => T): T | undefined {
 }
 
 export function stat(path: Path): fs.Stats {
-  const text = textOf(path);
-  return text === undefined ? raw.withAlias(path, 0, (alias) => fs.statSync(alias)) : fs.statSync(text);
+  return reach(path, (name) => fs.statSync(name));
 }
 
 /** Undefined if there is nothing of that name. */
 export function lstat(path: Path): fs.Stats | undefined {
-  const text = textOf(path);
-  if (text !== undefined) return fs.lstatSync(text, { throwIfNoEntry: false });
-  return unless(["ENOENT"], () => raw.withAlias(path, O_NOFOLLOW, (alias) => fs.statSync(alias)));
+  const name = forFs(path);
+  if (name !== undefined) return fs.lstatSync(name, { throwIfNoEntry: false });
+  return unless(["ENOENT"], () => reach(path, (alias) => fs.statSync(alias), O_NOFOLLOW));
 }
 
 export function open(path: Path, flags: number): number {
-  const text = textOf(path);
-  if (text !== undefined) return fs.openSync(text, flags);
-  return raw.withAlias(path, flags & O_NOFOLLOW, (alias) => fs.openSync(alias, flags & ~O_NOFOLLOW));
+  const name = forFs(path);
+  if (name !== undefined) return fs.openSync(name, flags);
+  return reach(path, (alias) => fs.openSync(alias, flags & ~O_NOFOLLOW), flags & O_NOFOLLOW);
 }
 
 /** Opens a new file that only its owner can read. */
 export function create(path: Path): number {
-  const text = textOf(path);
-  if (text !== undefined) return fs.openSync(text, "wx", 0o600);
+  const name = forFs(path);
+  if (name !== undefined) return fs.openSync(name, "wx", 0o600);
   raw.create(path, 0o600);
   return open(path, fs.constants.O_WRONLY | O_NOFOLLOW);
 }
 
 export function chmod(path: Path, mode: number): void {
-  const text = textOf(path);
-  if (text === undefined) raw.withAlias(path, 0, (alias) => fs.chmodSync(alias, mode));
-  else fs.chmodSync(text, mode);
+  reach(path, (name) => fs.chmodSync(name, mode));
 }
 
 export function mkdir(path: Path, mode: number): void {
-  const text = textOf(path);
-  if (text === undefined) raw.mkdir(path, mode);
-  else fs.mkdirSync(text, mode);
+  const name = forFs(path);
+  if (name === undefined) raw.mkdir(path, mode);
+  else fs.mkdirSync(name, mode);
 }
 
 /** Removes a file or a link, if it is there. */
 export function remove(path: Path): void {
-  const text = textOf(path);
-  unless(["ENOENT"], () => text === undefined ? raw.unlink(path) : fs.unlinkSync(text));
+  const name = forFs(path);
+  unless(["ENOENT"], () => name === undefined ? raw.unlink(path) : fs.unlinkSync(name));
 }
 
 /** Gives something a new name. */
 export function name(call: "link" | "symlink" | "rename", from: Path, to: Path): void {
-  const first = textOf(from);
-  const second = textOf(to);
+  const first = forFs(from);
+  const second = forFs(to);
   if (first === undefined || second === undefined) raw.name(call, from, to);
   else fs[`${call}Sync`](first, second);
 }
 
+/** Deno puts U+FFFD in place of bytes that are not UTF-8. */
+function mayBeSpoilt(path: Path): boolean {
+  return raw.IS_NEEDED && path.includes("\xef\xbf\xbd");
+}
+
+/** The names in a folder. Those that are not UTF-8 may be spoilt. */
+export function roughNames(path: Path): Path[] {
+  return reach(path, (name) => fs.readdirSync(name, "latin1"));
+}
+
 /** With `skipFiles`, it may leave out the regular files. */
 export function readdir(path: Path, skipFiles = false): Path[] {
-  const text = textOf(path);
-  if (text === undefined) return raw.readdir(path);
-  const names = skipFiles
-    ? fs.readdirSync(text, { withFileTypes: true }).filter((each) => !each.isFile()).map(({ name }) => name)
-    : fs.readdirSync(text);
-  // The runtimes put U+FFFD in place of bytes that are not UTF-8.
-  return names.some((each) => each.includes("\ufffd")) ? raw.readdir(path) : names.map(pathOf);
+  const entries = reach(path, (name) => fs.readdirSync(name, { encoding: "latin1", withFileTypes: true }));
+  if (entries.some(({ name }) => mayBeSpoilt(name))) return raw.readdir(path);
+  return entries.filter((entry) => !(skipFiles && entry.isFile())).map(({ name }) => name);
 }
 
 export function readlink(path: Path): Path {
-  const text = textOf(path);
+  const name = forFs(path);
   try {
-    const target = text === undefined ? undefined : fs.readlinkSync(text);
-    if (target?.includes("\ufffd") === false) return pathOf(target);
-  } catch {
+    const target = name && fs.readlinkSync(name, "buffer").toString("latin1");
+    if (target !== undefined && !mayBeSpoilt(target)) return target;
+  } catch (error) {
     // Deno throws for a target that is not UTF-8. Any other cause comes again.
+    if (!raw.IS_NEEDED) throw error;
   }
   return raw.readlink(path);
 }
 
 /** Sets the modification time, in milliseconds, and follows no link. */
 export function setTime(path: Path, mtime: number): void {
-  const text = textOf(path);
-  // node:fs takes a negative number for the present time, and Deno refuses such a Date.
-  if (text === undefined || mtime < 0) return raw.setTime(path, mtime);
+  const name = forFs(path);
+  if (name === undefined || (mtime < 0 && raw.IS_NEEDED)) return raw.setTime(path, mtime);
   // Deno cuts the seconds to whole milliseconds, and would lose one where the division has rounded down.
-  fs.lutimesSync(text, Date.now() / 1000, (mtime % 1000 === 0 ? mtime : mtime + 0.0005) / 1000);
+  const seconds = (mtime % 1000 === 0 ? mtime : mtime + 0.0005) / 1000;
+  // node:fs takes a negative number for the present time.
+  fs.lutimesSync(name, Date.now() / 1000, mtime < 0 ? new Date(Math.floor(mtime)) : seconds);
 }

@@ -34,7 +34,7 @@ export class Folder {
     this.device = files.stat(path).dev;
     this.#rules = rules;
     this.#isNew = isNew;
-    const names = isNew ? [] : files.unless(NOT_OURS, () => files.readdir(path)) ?? [];
+    const names = isNew ? [] : files.unless(NOT_OURS, () => files.roughNames(path)) ?? [];
     this.#leftovers = Map.groupBy(names.filter(draftHash), draftHash);
   }
 
