@@ -2,9 +2,11 @@
 
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
+import { hostname as ownName } from "node:os";
 import process from "node:process";
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { IpAddress } from "../cm/mod.ts";
+import { transport as checkTransport, type TransportOptions } from "../protocols/kit/transport.ts";
 import { connectTransfer } from "../protocols/transfer/mod.ts";
 import { makeFolder } from "../tools/cp/disk.ts";
 import { Receiver } from "../tools/cp/receiver.ts";
@@ -32,7 +34,7 @@ import {
 import { note, ProgressLine, say } from "./output.ts";
 import { readSecret } from "./secret.ts";
 
-interface Options extends SharedOptions {
+interface Options extends SharedOptions, TransportOptions {
   listen?: boolean;
   once?: boolean;
   force?: boolean;
@@ -42,23 +44,36 @@ const DEFAULT_PORT = 7473;
 /** A receiver answers late while its disk holds it up. */
 const CONNECT_MS = 30_000;
 
-const SHARED = "arguments --port --bind --device --ib-port --tos --secret-file --json";
+const SHARED = "arguments --port --bind --device --ib-port --tos --transport --secret-file --json";
 const MODES = {
   "--listen": { takes: `${SHARED} --once --force` },
   "": { takes: SHARED, why: "it is the receiver's choice" },
 };
 
-/** What to type on the other host. It has a line to itself, so that it can be copied. */
-function senderCommand({ hostname, port }: IpAddress, secret: string, device: string | undefined): string {
-  const own = hostAddresses().filter((each) => !each.linkLocal && each.device === (device ?? each.device));
-  const host = ["::", "0.0.0.0"].includes(hostname) ? own[0]?.hostname ?? "HOST" : hostname;
+/** An address of a card. TCP and EFA are reached at any of the host's. */
+function ownHost({ transport, device }: Options): string {
+  try {
+    const all = transport === "tcp" ? [] : hostAddresses();
+    return all.find((each) => !each.linkLocal && each.device === (device ?? each.device))?.hostname ??
+      ownName();
+  } catch {
+    return ownName();
+  }
+}
+
+/** What to type on the other host. */
+function senderCommand({ hostname, port }: IpAddress, secret: string, options: Options): string {
+  const host = ["::", "0.0.0.0"].includes(hostname) ? ownHost(options) : hostname;
   const target = formatAddress({ hostname: host, port: port === DEFAULT_PORT ? undefined : port });
-  return `RDMAKIT_SECRET=${secret} rdmakit cp SOURCE... ${target.startsWith("[") ? `'${target}'` : target}`;
+  const flag = options.transport === "rdma" ? "" : ` --transport ${options.transport}`;
+  return `RDMAKIT_SECRET=${secret} rdmakit cp${flag} SOURCE... ${
+    target.startsWith("[") ? `'${target}'` : target
+  }`;
 }
 
 async function receiveInto(words: string[], options: Options): Promise<void> {
   const [folder] = pathsOf(words);
-  const { port = DEFAULT_PORT, device, tos, force = false } = options;
+  const { port = DEFAULT_PORT, device, tos, transport, force = false } = options;
   if (words.length !== 1) throw new UsageError("--listen takes one folder, and no host");
   const given = readSecret(options);
   await makeFolder(folder);
@@ -71,12 +86,13 @@ async function receiveInto(words: string[], options: Options): Promise<void> {
     hostname: localAddress(options),
     device,
     tos,
+    transport,
     secret,
     onError: (error, from) => note(`${from.hostname}: ${error.message}`),
   });
   const advice = given
     ? ""
-    : `\nOn the sending host, run:\n  ${senderCommand(receiver.addr, secret, device)}`;
+    : `\nOn the sending host, run:\n  ${senderCommand(receiver.addr, secret, options)}`;
   say(`Listening on ${formatAddress(receiver.addr)}${advice}`);
   for await (const { from, tally, failure } of receiver.copies({ folder, force }, signal)) {
     using progress = new Progress(tally);
@@ -113,7 +129,7 @@ function destination(text: string, options: Options): Required<Address> {
 }
 
 async function sendTo(words: string[], options: Options): Promise<void> {
-  const { bind, device, tos } = options;
+  const { bind, device, tos, transport } = options;
   if (words.length < 2) throw new UsageError("Name what to copy and then a host, or use --listen");
   const { sources, opened } = sourcesOf(pathsOf(words.slice(0, -1)));
   const host = destination(words[words.length - 1], options);
@@ -135,6 +151,7 @@ async function sendTo(words: string[], options: Options): Promise<void> {
     localAddress: bind,
     device,
     tos,
+    transport,
     secret,
     signal,
     timeout: CONNECT_MS,
@@ -147,10 +164,19 @@ async function sendTo(words: string[], options: Options): Promise<void> {
   await new Sender(ring, tally).send(sources, [...opened, ...folders]);
   const { rails } = peer;
   const to = formatAddress(host);
+  const used = rails.filter(({ bytes }) => bytes > 0).map(({ device }) => device || "TCP");
   progress.report(
-    `to ${to} over ${rails.filter(({ bytes }) => bytes > 0).map(({ device }) => device).join(", ")}`,
+    `to ${to} over ${used.join(", ")}`,
     options.json && { to, rails: rails.map(({ error: _, ...rail }) => rail) },
   );
+}
+
+function run(words: string[], given: Options): Promise<void> {
+  const options = { ...given, transport: checkTransport(given.transport, "--transport") };
+  if (options.transport === "tcp" && (given.device ?? given.ibPort ?? given.tos) !== undefined) {
+    throw new UsageError("--device, --ib-port and --tos have no effect on TCP");
+  }
+  return options.listen ? receiveInto(words, options) : sendTo(words, options);
 }
 
 export function define(command: Command): void {
@@ -167,12 +193,20 @@ export function define(command: Command): void {
     .option("-l, --listen", "receive into a folder")
     .option("--once", "with --listen, exit after one copy")
     .option("-f, --force", "with --listen, replace files and links that exist")
-    .action((words: string[], options: Options) => (options.listen ? receiveInto : sendTo)(words, options));
+    .addOption(
+      new Option("--transport <name>", "default: $RDMAKIT_TRANSPORT, or else rdma").choices([
+        "rdma",
+        "tcp",
+        "auto",
+      ]),
+    )
+    .action(run);
   addSharedOptions(command, "port", "bind", "device", "ibPort", "tos", "secretFile", "json");
   addModes(command, MODES);
   addExamples(
     command,
     "rdmakit cp --listen incoming --once",
     "rdmakit cp --secret-file secret model.bin data 192.0.2.1",
+    "rdmakit cp --transport auto --secret-file secret data node2",
   );
 }

@@ -25,7 +25,7 @@ export const newFolder = () => fs.mkdtempSync(join(scratch, "f"));
 
 /** Starts the receiving command. `shell` is a line in which "$@" is that command. */
 export async function listen(folder, flags = [], { shell = 'exec "$@"', ...options } = {}) {
-  const command = scriptCommand("cli/main.ts", ["cp", "--listen", folder, "--port", "0", ...flags]);
+  const command = scriptCommand("cli/main.ts", ["cp", "--listen", folder, "--port", "0", ...flags], options);
   const child = start("sh", ["-c", shell, "sh", ...command], { env, ...options });
   await child.waitFor(/Listening on .*\n/);
   const port = Number(/:(\d+)\n/.exec(child.stderr)[1]);

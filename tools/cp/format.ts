@@ -2,19 +2,26 @@
 
 import { Buffer } from "node:buffer";
 import { allowance } from "../../protocols/kit/budget.ts";
+import type { TransportOptions } from "../../protocols/kit/transport.ts";
 import * as check from "../../util/options.ts";
-import { hostAddresses } from "../../verbs/mod.ts";
+import { listDevices } from "../../verbs/mod.ts";
 
 export const VERSION = 2;
 /** The parts of a copy that may be on their way. */
 export const SLOTS = 8;
 /** A slot holds the longest entry, even if each of its bytes needs an escape. */
 export const MIN_SLOT_SIZE = 32_768;
+const MAX_SLOT_SIZE = 2 ** 20;
 
 /** Every card counts its own copy of the ring against the locked-memory limit, and the queues need a share too. */
-export function affordableSlotSize(): number {
-  const cards = new Set(hostAddresses().map(({ device }) => device)).size;
-  return allowance({ least: MIN_SLOT_SIZE, most: 2 ** 20, parts: 2 * cards * SLOTS });
+export function affordableSlotSize({ transport }: TransportOptions): number {
+  try {
+    const cards = transport === "tcp" ? 0 : listDevices().length;
+    if (cards > 0) return allowance({ least: MIN_SLOT_SIZE, most: MAX_SLOT_SIZE, parts: 2 * cards * SLOTS });
+  } catch {
+    // "auto" has found no RDMA either, so nothing is locked.
+  }
+  return MAX_SLOT_SIZE;
 }
 
 export function encodeJson(value: unknown): Uint8Array {

@@ -41,6 +41,7 @@ function describeFailure(error: unknown): string {
 
 export class Receiver implements AsyncDisposable {
   readonly #server: TransferServer;
+  readonly #slotSize: number;
   readonly #senders = new Inbox<{ ring: RingReader; from: string }>();
   #current: RingReader | undefined;
 
@@ -53,6 +54,7 @@ export class Receiver implements AsyncDisposable {
         return format.encodeJson(await hold(answer));
       },
     });
+    this.#slotSize = format.affordableSlotSize(options);
     // No notice is expected, so this waits for the server to lose its card.
     this.#server.notices().next().catch((error) => this.#senders.end(error));
   }
@@ -103,7 +105,7 @@ export class Receiver implements AsyncDisposable {
       await sleep(HOLD_MS);
       return { later: true };
     }
-    this.#current = new RingReader(this.#server, copy);
+    this.#current = new RingReader(this.#server, copy, this.#slotSize);
     this.#senders.push({ ring: this.#current, from: from.hostname });
     return {};
   }

@@ -6,7 +6,7 @@ import { unlessAborted } from "../../util/abort.ts";
 import { StallTimer } from "../../util/stall.ts";
 import { ignore } from "../../util/waiter.ts";
 import { allocateMemory, type Memory } from "../../verbs/mod.ts";
-import { affordableSlotSize, type Answer, type PartHeader, refusal, SLOTS } from "./format.ts";
+import { type Answer, type PartHeader, refusal, SLOTS } from "./format.ts";
 
 /** How long a sender may be silent when it has no rail or its copy is over, and when another sender waits. */
 const GONE_MS = 5000;
@@ -33,8 +33,8 @@ export class RingReader implements AsyncDisposable {
   readonly copy: string;
   /** Whether another sender has asked since this one last did. Until then, a stopped sender may take its time. */
   contested = false;
-  readonly #slotSize = affordableSlotSize();
-  readonly #memory: Memory = allocateMemory(SLOTS * this.#slotSize);
+  readonly #slotSize: number;
+  readonly #memory: Memory;
   readonly #published: Publication;
   /** The parts that may still come, and those that may be asked for again. */
   readonly #turns = new Map<number, Turn>();
@@ -51,8 +51,10 @@ export class RingReader implements AsyncDisposable {
   #isOver = false;
   #failure: Answer | undefined;
 
-  constructor(server: TransferServer, copy: string) {
+  constructor(server: TransferServer, copy: string, slotSize: number) {
     this.copy = copy;
+    this.#slotSize = slotSize;
+    this.#memory = allocateMemory(SLOTS * slotSize);
     this.#published = server.publish(copy, this.#memory, { write: true });
     this.#stall.start();
   }

@@ -34,7 +34,7 @@ export class RingWriter implements AsyncDisposable {
 
   constructor(peer: TransferPeer, signal: AbortSignal) {
     this.#peer = peer;
-    this.#local = peer.register(allocateMemory(SLOTS * format.affordableSlotSize()));
+    this.#local = peer.register(allocateMemory(SLOTS * format.affordableSlotSize(peer.rails[0])));
     this.#signal = AbortSignal.any([signal, this.#stop.signal]);
   }
 
