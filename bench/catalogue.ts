@@ -1,7 +1,15 @@
 // The tests, the settings that each takes, and the defaults that they share with perftest and rstream.
 
-/** A transport that the verbs tests can run over. */
-export type Transport = "rc" | "uc" | "ud";
+/** The transports that the verbs tests can run over. */
+export const TRANSPORTS = ["rc", "uc", "ud", "srd"] as const;
+
+/** One of them. */
+export type Transport = typeof TRANSPORTS[number];
+
+/** Whether a transport resends what is lost, and holds a sender back until there is a receive. */
+export function isReliable(transport: Transport): boolean {
+  return transport === "rc" || transport === "srd";
+}
 
 /** What a test's figure is. */
 export type Kind = "latency" | "bandwidth" | "rate";
@@ -47,13 +55,18 @@ export interface Test {
   tool?: string;
 }
 
-const TRANSPORTS = { send: ["rc", "uc", "ud"], write: ["rc", "uc"], read: ["rc"], atomic: ["rc"] } as const;
+const CARRIERS = {
+  send: TRANSPORTS,
+  write: ["rc", "uc", "srd"],
+  read: ["rc", "srd"],
+  atomic: ["rc"],
+} as const;
 
 /** What a test takes if it moves bytes, with a C tool beside it. All but the verbs tests always use `cm`. */
 const USUAL: readonly SettingName[] = ["sizes", "verify", "compare", "cm", "tos"];
 const STREAMS: readonly SettingName[] = ["depth", "list", "signalEvery", "queuePairs", "workers"];
 
-function verbs(verb: keyof typeof TRANSPORTS, kind: "latency" | "bandwidth"): Test {
+function verbs(verb: keyof typeof CARRIERS, kind: "latency" | "bandwidth"): Test {
   const latency = kind === "latency";
   const pushes = verb === "send" || verb === "write";
   const takes = USUAL.filter((name) => name !== "sizes" || verb !== "atomic");
@@ -61,7 +74,7 @@ function verbs(verb: keyof typeof TRANSPORTS, kind: "latency" | "bandwidth"): Te
     family: "verbs",
     kind,
     verb,
-    transports: TRANSPORTS[verb],
+    transports: CARRIERS[verb],
     sizes: [verb === "atomic" ? 8 : latency ? 2 : 65536],
     takes: takes.concat("events", pushes ? "inline" : [], latency ? [] : STREAMS),
     count: verb === "write" && !latency ? 5000 : 1000,
@@ -105,6 +118,7 @@ export const TESTS: Readonly<Record<string, Test>> = {
   },
   "register": {
     ...OVER_RC,
+    transports: ["rc", "srd"],
     family: "register",
     kind: "latency",
     sizes: [1 << 12, 1 << 16, 1 << 20, 1 << 22],

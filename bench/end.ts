@@ -1,6 +1,6 @@
 // One end of a job in one thread: opens the trial, times its batches and verifies them.
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Family, TESTS } from "./catalogue.ts";
+import { type Family, isReliable, TESTS } from "./catalogue.ts";
 import type { Job } from "./job.ts";
 import { Slots, type Span } from "./slots.ts";
 import { type Histogram, histogramOf } from "./statistics.ts";
@@ -48,7 +48,7 @@ export class End {
   #sentinel = 0n;
 
   constructor(job: Job, { role, card, flags, stock }: Place) {
-    const watchdog = new Watchdog(flags, job.transport === "rc", stock?.patience);
+    const watchdog = new Watchdog(flags, isReliable(job.transport), stock?.patience);
     const slots = new Slots(job, stock?.room);
     this.#setting = { job, role, card, stock, slots, watchdog, owned: new DisposableStack() };
     try {

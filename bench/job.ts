@@ -1,7 +1,7 @@
 // One test at one size with every setting decided: what a client sends, and what a server checks.
 import { checkInteger } from "../util/check.ts";
 import { boolean, type Checked, integer, oneOf, record } from "../util/options.ts";
-import { TESTS, type Transport } from "./catalogue.ts";
+import { TESTS, TRANSPORTS } from "./catalogue.ts";
 import { Slots } from "./slots.ts";
 
 /** Settings that are wrong in themselves or do not go together. */
@@ -29,7 +29,7 @@ export const LIMITS = {
 
 const JOB = {
   test: oneOf(...Object.keys(TESTS)),
-  transport: oneOf<Transport>("rc", "uc", "ud"),
+  transport: oneOf(...TRANSPORTS),
   size: integer(0, LIMITS.size),
   /** The requests in flight on each queue pair. */
   depth: integer(1, LIMITS.depth),

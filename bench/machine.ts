@@ -2,6 +2,7 @@
 import { isIP } from "node:net";
 import process from "node:process";
 import { runtime } from "../ffi/runtime/current.ts";
+import { isSimulated } from "../lab/network.ts";
 import { findProgram } from "../tools/common/programs.ts";
 import { boolean, type Checked, integer, list, matching, optional, where } from "../util/options.ts";
 import {
@@ -36,6 +37,11 @@ export const MACHINE = {
   /** Whether the device is the lab's simulated card, which counts as emulated too. */
   simulated: boolean,
   iwarp: boolean,
+  rc: boolean,
+  /** The most bytes of a send on SRD, or 0 if the device has none. */
+  srdSend: integer(0),
+  reads: boolean,
+  writes: boolean,
   atomics: boolean,
   /** Whether a request may go without a completion, which it may not on EFA. */
   unsignalled: boolean,
@@ -71,9 +77,9 @@ export function ownerOf(address: string, { device: name, ibPort }: CardOptions):
   return findAddress(address, all.filter(({ port }) => port === (ibPort ?? port)));
 }
 
-/** Whether this process runs under `rdmakit lab --provider mlx5`. */
+/** Whether this process runs on a simulated card of the lab. */
 export function onSimulatedCard(): boolean {
-  return process.env.RDMAKIT_LAB_PROVIDER === "mlx5";
+  return isSimulated(process.env.RDMAKIT_LAB_PROVIDER);
 }
 
 /** Chooses the card and looks around. `given` is as much of the options as came from the user. */
@@ -87,7 +93,8 @@ export function survey(options: CardOptions, given: CardOptions = options): { ma
   if (port.state !== "active") {
     throw new Error(`Port ${port.number} of ${device.name} is not active. "rdmakit doctor" says why`);
   }
-  const usesGid = !iwarp && (port.needsGid || gidIndex !== undefined);
+  const { rc, srd, reads, writes, atomics, unsignalled } = device.capabilities;
+  const usesGid = !iwarp && (port.needsGid || !rc || gidIndex !== undefined);
   const gid = usesGid ? device.gid({ port: port.number, gidIndex }) : undefined;
   const routable = (gids: Gid[]) => addressesOf(gids).find(({ linkLocal }) => !linkLocal);
   const own = owner ?? routable(gid === undefined ? [] : [gid]) ?? routable(device.gids(port.number));
@@ -103,8 +110,12 @@ export function survey(options: CardOptions, given: CardOptions = options): { ma
       emulated: device.hardware.software || process.env.RDMAKIT_LAB_HOST !== undefined,
       simulated: onSimulatedCard(),
       iwarp,
-      atomics: device.capabilities.atomics,
-      unsignalled: device.capabilities.unsignalled,
+      rc,
+      srdSend: srd ? port.maxMessageLength : 0,
+      reads,
+      writes,
+      atomics,
+      unsignalled,
       mtu: port.mtu,
       readDepth: Math.min(device.limits.readDepth, device.limits.responderDepth, 254),
       address,

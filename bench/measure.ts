@@ -2,7 +2,7 @@
 import process from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Baseline, BaselineError, runBaseline } from "./baseline.ts";
-import { TESTS, UNITS } from "./catalogue.ts";
+import { isReliable, TESTS, UNITS } from "./catalogue.ts";
 import type { Tally } from "./end.ts";
 import { batchLimit, type Job, LIMITS } from "./job.ts";
 import type { Comparison, Result } from "./result.ts";
@@ -166,7 +166,7 @@ export function resultOf(
     latency: kind === "latency" ? summarize(latencies) : undefined,
     runs: values,
     count: runs[0].count,
-    lost: job.transport !== "rc" && test === "send-bw" ? total("lost") : undefined,
+    lost: !isReliable(job.transport) && test === "send-bw" ? total("lost") : undefined,
     verifiedBytes: job.verify ? total("verified") : undefined,
     note: baselines[0]?.[0].note ?? cut,
     settings,

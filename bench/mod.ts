@@ -1,5 +1,5 @@
 // What the `rdmakit bench` command uses. None of it is part of the library's public surface.
-export { DEFAULT_TESTS, TESTS, type Transport } from "./catalogue.ts";
+export { DEFAULT_TESTS, TESTS, type Transport, TRANSPORTS } from "./catalogue.ts";
 export { DEFAULT_PORT } from "./control.ts";
 export { type Job, LIMITS, SettingsError } from "./job.ts";
 export { PERFTEST_PORT, planRun } from "./perftest/plan.ts";

@@ -15,12 +15,19 @@ export interface BenchOptions extends Partial<Omit<Job, "test" | "size" | "readD
 }
 
 /** What two ends can do together. */
-export type Common = Pick<Machine, "emulated" | "iwarp" | "atomics" | "unsignalled" | "mtu" | "readDepth">;
+export type Common = Omit<
+  Machine,
+  "runtime" | "runtimeVersion" | "device" | "simulated" | "address" | "tools"
+>;
 
 /** Stands in before the machines are known, so that a bad option is reported before anything starts. */
 export const ANY_CARD: Common = {
   emulated: false,
   iwarp: false,
+  rc: true,
+  srdSend: 2 ** 31,
+  reads: true,
+  writes: true,
   atomics: true,
   unsignalled: true,
   mtu: 4096,
@@ -39,6 +46,10 @@ export function commonTo(a: Machine, b: Machine): Common {
     // perftest takes the simulated card for the real one, and so must our defaults.
     emulated: (a.emulated && !a.simulated) || (b.emulated && !b.simulated),
     iwarp: a.iwarp || b.iwarp,
+    rc: a.rc && b.rc,
+    srdSend: Math.min(a.srdSend, b.srdSend),
+    reads: a.reads && b.reads,
+    writes: a.writes && b.writes,
     atomics: a.atomics && b.atomics,
     unsignalled: a.unsignalled && b.unsignalled,
     mtu: Math.min(a.mtu, b.mtu),
@@ -46,10 +57,25 @@ export function commonTo(a: Machine, b: Machine): Common {
   };
 }
 
+/** What a test needs that one of the cards lacks. */
+function lackOf(name: string, common: Common): string | undefined {
+  const { verb } = TESTS[name];
+  if (verb === "atomic" && !common.atomics) return "atomic operations";
+  if (verb === "read" && !common.reads) return "reads";
+  return verb === "write" && !common.writes ? "writes, which on EFA also need rdma-core 46" : undefined;
+}
+
+function chooseTransport({ transport }: BenchOptions, { iwarp, rc, srdSend }: Common): Transport {
+  if (transport === undefined) return rc ? "rc" : srdSend > 0 ? "srd" : "ud";
+  if (iwarp && transport !== "rc") throw new SettingsError("iWARP has only RC");
+  if (transport === "srd" && srdSend === 0) throw new SettingsError("Only EFA has SRD");
+  return transport;
+}
+
 function chooseTests({ tests, transport = "rc", events }: BenchOptions, common: Common): string[] {
   const exists = (name: string): boolean =>
     TESTS[name].transports.includes(transport) && !(events && name === "write-lat") &&
-    (common.atomics || TESTS[name].verb !== "atomic");
+    lackOf(name, common) === undefined;
   if (tests === undefined) return DEFAULT_TESTS.filter(exists);
   const names = [
     ...new Set(tests.flatMap((name) => name === "all" ? Object.keys(TESTS).filter(exists) : name)),
@@ -60,28 +86,32 @@ function chooseTests({ tests, transport = "rc", events }: BenchOptions, common: 
         `There is no test "${name}". Choose from ${Object.keys(TESTS).join(", ")} or all`,
       );
     }
-    if (TESTS[name].verb === "atomic" && !common.atomics) {
-      throw new Error(`Cannot run ${name}: one of the cards has no atomic operations`);
-    }
+    const lack = lackOf(name, common);
+    if (lack !== undefined) throw new Error(`Cannot run ${name}: one of the cards has no ${lack}`);
   }
   return names;
 }
 
-function chooseSizes(name: string, { sizes, transport }: BenchOptions, { mtu }: Common): readonly number[] {
+function chooseSizes(
+  name: string,
+  { sizes, transport }: BenchOptions,
+  { mtu, srdSend }: Common,
+): readonly number[] {
   const test = TESTS[name];
-  const most = transport === "ud" ? mtu : Infinity;
+  const most = transport === "ud" ? mtu : transport === "srd" && test.verb === "send" ? srdSend : Infinity;
   if (sizes === undefined || !test.takes.includes("sizes")) {
     return test.sizes.map((size) => Math.min(size, most));
   }
   const fitting = sizes.filter((size) => size <= most);
   // perftest's sweep ends at the MTU too.
   if (fitting.length === sizes.length || String(sizes) === String(SWEEP)) return fitting;
-  throw new SettingsError(`A datagram holds at most the MTU, which is ${mtu} bytes. Give a smaller size`);
+  throw new SettingsError(`A datagram holds at most one packet, which is ${most} bytes. Give a smaller size`);
 }
 
 function defaultInline(name: string, transport: Transport, { emulated }: Common): number {
   // perftest sends nothing inline on a device that it does not know, and it knows no software device.
   if (emulated || TESTS[name].kind !== "latency") return 0;
+  if (transport === "srd") return name === "send-lat" ? 32 : 0;
   return name === "write-lat" ? 220 : transport === "ud" ? 188 : 236;
 }
 
@@ -119,14 +149,14 @@ function checkUse(options: BenchOptions, jobs: Job[]): void {
 }
 
 /** The jobs in running order. Throws a SettingsError for options that cannot be met. */
-export function planJobs(options: BenchOptions, common: Common): Job[] {
+export function planJobs(given: BenchOptions, common: Common): Job[] {
+  const options = { ...given, transport: chooseTransport(given, common) };
   if (options.compare && options.verify) {
     throw new SettingsError("The C tools do not verify, so --compare and --verify would time different work");
   }
   if (options.compare && (options.workers ?? 1) > 1) {
     throw new SettingsError("The C tools have one thread, so --compare needs --workers 1");
   }
-  if (common.iwarp && (options.transport ?? "rc") !== "rc") throw new SettingsError("iWARP has only RC");
   const jobs = chooseTests(options, common).flatMap((name) =>
     chooseSizes(name, options, common).map((size) => jobFor(name, size, { options, common }))
   );

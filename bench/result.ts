@@ -90,7 +90,7 @@ export function describeReport({ runtime, runtimeVersion, device, peer }: Report
 /** What every table and plot says of a run that had no real card. */
 export function caveat({ emulated, simulated }: Pick<Report, "emulated" | "simulated">): string | undefined {
   if (simulated) {
-    return "Simulated card: the real mlx5 provider, but no silicon, PCIe or wire. These are not a card's times.";
+    return "Simulated card: the real provider, but no silicon, PCIe or wire. These are not a card's times.";
   }
   return emulated
     ? "Emulated: these figures are not a real card's. Only the ratios to C carry meaning."

@@ -44,6 +44,8 @@ export class Slots {
   readonly length: number;
   readonly #size: number;
   readonly #lanes: number;
+  /** SRD may put any message in any receive. */
+  readonly #unordered: boolean;
   #scratch: Int32Array | undefined;
 
   /** `room` makes each ring that long, so that jobs of several sizes can use the same memory. */
@@ -59,6 +61,7 @@ export class Slots {
     this.length = 2 * job.queuePairs * this.ring;
     this.#size = job.size;
     this.#lanes = job.queuePairs;
+    this.#unordered = job.transport === "srd" && job.test === "send-bw";
   }
 
   /** The offset of a message's slot within its ring. */
@@ -100,10 +103,15 @@ export class Slots {
     { first, count, length = this.#size }: Span & { length?: number },
   ): number {
     for (let lane = 0; lane < this.#lanes; lane++) {
-      for (let n = first; n < first + count; n++) {
-        const at = this.incoming(lane, n) + this.header;
-        const found = bytes.subarray(at, at + length);
-        const expected = this.#pattern(sender, lane, n).subarray(0, length);
+      const numbers = Array.from({ length: count }, (_, i) => first + i);
+      const arrived = numbers.map((n) =>
+        bytes.subarray(this.incoming(lane, n) + this.header).subarray(0, length)
+      );
+      const sent = numbers.map((n) => this.#pattern(sender, lane, n).slice(0, length));
+      if (this.#unordered) { for (const messages of [arrived, sent]) messages.sort(Buffer.compare); }
+      for (const [place, n] of numbers.entries()) {
+        const found = arrived[place];
+        const expected = sent[place];
         if (Buffer.compare(found, expected) === 0) continue;
         const index = found.findIndex((byte, i) => byte !== expected[i]);
         throw new Error(

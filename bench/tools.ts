@@ -45,7 +45,7 @@ function perftest(job: Job, run: ToolRun, { card, port, host }: ToolPlace): (str
   if (family === "verbs") {
     args.push("-c", job.transport.toUpperCase());
     if (verb === "send" || verb === "write") args.push("-I", run.inline);
-    else if (kind === "bandwidth") args.push("-o", job.readDepth);
+    else if (kind === "bandwidth" && job.transport === "rc") args.push("-o", job.readDepth);
     if (kind === "bandwidth") args.push("-t", job.depth, "-Q", job.signalEvery, "-q", job.queuePairs);
     // ib_write_bw has no events.
     if (job.events && verb !== "write") args.push("-e");

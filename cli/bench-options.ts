@@ -9,6 +9,7 @@ import {
   PERFTEST_PORT,
   type RunOptions,
   TESTS,
+  TRANSPORTS,
 } from "../bench/mod.ts";
 import { OVERHEAD_TESTS, PARAMETERS, type Provider, PROVIDERS } from "../bench/overhead/mod.ts";
 import { splitSizes } from "./numbers.ts";
@@ -112,7 +113,9 @@ export function addBenchOptions(command: Command): void {
     listOption("-t, --test <names>", "tests to run, with commas between them, or all", parseTests),
     listOption("-s, --size <sizes>", "such as 64,4k or 2..1M (default: 2 for -lat, 64k for -bw)", parseSizes),
     new Option("-a, --sweep", "the same as --size 2..8M").conflicts("size"),
-    new Option("-c, --transport <type>", "type of queue pair (default: rc)").choices(["rc", "uc", "ud"]),
+    new Option("-c, --transport <type>", "type of queue pair (default: rc, and srd on EFA)").choices(
+      TRANSPORTS,
+    ),
     count(
       "-n, --count <n>",
       "operations in a run, on each queue pair (default: perftest's, within --max-time)",
@@ -164,7 +167,7 @@ export function addBenchOptions(command: Command): void {
     )
       .argParser(parsePositiveDuration),
     new Option("--overhead", "measure the library's own cost against C and TCP, with no card"),
-    new Option("--provider <name>", "with --overhead: the null device (default), or mlx5 on a simulated card")
+    new Option("--provider <name>", "with --overhead: the null device (default), or a simulated card")
       .choices(PROVIDERS),
     new Option("--two-providers", "with --overhead: use two devices whose providers differ"),
     count("-i, --ib-port <n>", "port of the device (default: the first active one)", 255),
@@ -182,9 +185,9 @@ export function addBenchOptions(command: Command): void {
     "after",
     `\nDefault tests:\n${wrap(DEFAULT_TESTS)}Other tests:\n${wrap(others)}Tests of --overhead:\n${
       wrap(OVERHEAD_TESTS.null)
-    }Tests of --overhead --provider mlx5:\n${
-      wrap(OVERHEAD_TESTS.mlx5)
-    }From net on they take parameters, as in rpc:clients=64:at-once:\n${wrap(PARAMETERS)}`
+    }Tests of --overhead --provider mlx5:\n${wrap(OVERHEAD_TESTS.mlx5)}With --provider efa: ${
+      OVERHEAD_TESTS.efa.join(", ")
+    }\nFrom net on they take parameters, as in rpc:clients=64:at-once:\n${wrap(PARAMETERS)}`
       .trimEnd(),
   );
   addExamples(

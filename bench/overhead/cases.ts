@@ -6,13 +6,14 @@ import { MESSAGE, type Prepare } from "./loop.ts";
 import { type Peer, peersOf, pyverbs } from "./peers.ts";
 import { awaited, copied, type Form, inTurn, prepared, queued, sliced, withSignal } from "./promises.ts";
 import { parseShape } from "./shape.ts";
+import * as srd from "./srd.ts";
 import { traffic } from "./traffic.ts";
 import * as verbs from "./verbs.ts";
 import * as wake from "./wake.ts";
 import { WORKLOADS } from "./workloads/mod.ts";
 
-/** What the loops can run on: the null device, or the real provider on the simulated card. */
-export const PROVIDERS = ["null", "mlx5"] as const;
+/** What the loops can run on: the null device, or a real provider on its simulated card. */
+export const PROVIDERS = ["null", "mlx5", "efa"] as const;
 
 /** One of them. */
 export type Provider = typeof PROVIDERS[number];
@@ -55,6 +56,13 @@ function inC(name: string): Baseline {
 
 function promiseForm(form: Form): Case {
   return row((device) => awaited(device, form), inC("single"), { reference: "promise-1" });
+}
+
+function srdRow(name: string, count: number): Case {
+  return row((device) => srd.reads(device, count), {
+    name: `C ${name}`,
+    prepare: (device) => srd.readsInC(device, count),
+  });
 }
 
 /** A workload over RDMA and over loopback TCP. */
@@ -122,6 +130,7 @@ const CASES: Record<Provider, Record<string, Case>> = {
     "node-stream-echo": row(echoes.nodeStreams, TCP_ECHO, STREAM),
     "wake": row(wake.ours, { name: "C wake", prepare: wake.inC }, { turnMs: 0 }),
   },
+  efa: { "srd-single": srdRow("single", 1), "srd-list": srdRow("list", 64) },
 };
 
 /** The shapes that a plain run gives to net, rpc and fetch. */
@@ -144,7 +153,7 @@ export function fixedTests(provider: Provider): string[] {
 
 /** The tests of a plain run, or of `all`. */
 export function listTests(provider: Provider, all: boolean): string[] {
-  if (provider === "null") return fixedTests(provider);
+  if (provider !== "mlx5") return fixedTests(provider);
   const shapes = all ? ALL_SHAPES : USUAL_SHAPES;
   return [
     ...fixedTests(provider),

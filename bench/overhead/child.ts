@@ -28,7 +28,7 @@ const { ours, baseline, requests, turnMs, typical, turns = order.turns } = findC
 ) as Case;
 // Opened first, so that the provider under test gets the second and slower lane.
 const distraction = twoProviders ? mixed(openDevice("null0")) : undefined;
-const device = openDevice(provider === "mlx5" ? "mlx5_0" : twoProviders ? "null1" : "null0");
+const device = openDevice(provider !== "null" ? `${provider}_0` : twoProviders ? "null1" : "null0");
 
 async function runOnce(loop: Loop): Promise<Figures> {
   if (loop.measure !== undefined) return await loop.measure();

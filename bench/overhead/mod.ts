@@ -30,13 +30,14 @@ export interface OverheadOptions {
 export const OVERHEAD_TESTS: Record<Provider, readonly string[]> = {
   null: fixedTests("null"),
   mlx5: [...fixedTests("mlx5"), ...Object.keys(WORKLOADS)],
+  efa: fixedTests("efa"),
 };
 
 /** A report that has no results yet. */
 export function overheadReport(provider: Provider): Report {
   const { name, version } = runtime();
-  const simulated = provider === "mlx5";
-  const device = simulated ? "mlx5_0" : "null";
+  const simulated = provider !== "null";
+  const device = simulated ? `${provider}_0` : "null";
   return {
     version: 1,
     runtime: name,

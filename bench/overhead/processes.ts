@@ -72,9 +72,10 @@ export async function openLauncher(provider: Provider, signal?: AbortSignal): Pr
   // A card that is already preloaded would add its hooks to every lock of the device under test.
   if (onSimulatedCard()) env.LD_PRELOAD = "";
   if (provider === "null") await buildNullDevice(folder, signal);
-  else Object.assign(env, stack.use(await simulatedCard({ signal, preload: env.LD_PRELOAD })).env);
+  else Object.assign(env, stack.use(await simulatedCard({ provider, signal, preload: env.LD_PRELOAD })).env);
   env.LD_LIBRARY_PATH = [folder, env.LD_LIBRARY_PATH].filter(Boolean).join(":");
   const sources = [beside("./c/loops.c"), beside("./c/messages.c")];
+  if (provider === "efa") sources.push(beside("./c/srd.c"), "-l:libefa.so.1");
   const libraries = ["-pthread", `-L${folder}`, "-l:libibverbs.so.1"];
   const echoProgram = join(folder, "echo");
   await Promise.all([

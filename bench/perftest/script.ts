@@ -74,7 +74,7 @@ export class Script {
     const touched = passive && await this.#lend();
     const last = passive ? undefined : yield* this.#drive();
     exchange.stage = "after the traffic. It likely has " + (
-      role === "client" && test.verb === "send" && transport !== "rc"
+      role === "client" && test.verb === "send" && (transport === "uc" || transport === "ud")
         ? "lost a message, for which perftest goes on waiting, or has a larger count"
         : "another test, size or count, or has been stopped"
     );

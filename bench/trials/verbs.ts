@@ -2,7 +2,7 @@
 import { type Destination, type Device, openDevice, RemoteRegion, type SendOptions } from "../../mod.ts";
 import { checkEndpoint } from "../../verbs/queue-pair/endpoint.ts";
 import { checkInteger } from "../../util/check.ts";
-import { TESTS } from "../catalogue.ts";
+import { isReliable, TESTS } from "../catalogue.ts";
 import { type Job, leastReceives, LIMITS } from "../job.ts";
 import type { Role, Slots } from "../slots.ts";
 import { Sink, Stream } from "./bandwidth-loops.ts";
@@ -14,13 +14,16 @@ import type { Offer, Setting, Trial } from "./trial.ts";
 /** Nothing holds a sender back on UC and UD, so perftest gives them more receives. */
 const UNRELIABLE_RECEIVE_DEPTH = 16_000;
 
+/** perftest does not tell its queue key. */
+const STOCK_QUEUE_KEY = 0x1111_1111;
+
 /** The completions that perftest polls at once. */
 const POLL_BATCH = 16;
 
 function receiveDepthFor({ job, role }: Setting, { limits }: Device): number {
   const { verb, kind } = TESTS[job.test];
   if (verb !== "send" || (kind === "bandwidth" && role === "client")) return 0;
-  const floods = kind === "bandwidth" && job.transport !== "rc";
+  const floods = kind === "bandwidth" && !isReliable(job.transport);
   const wanted = Math.max(
     leastReceives(job),
     floods ? Math.floor(UNRELIABLE_RECEIVE_DEPTH / job.queuePairs) : 0,
@@ -49,8 +52,8 @@ export function openVerbs(setting: Setting): Trial {
   const pd = device.createProtectionDomain();
   const region = pd.allocate(slots.length, {
     // perftest does not say which test it runs, so the wrong one has to fail.
-    remoteRead: stock === undefined || verb === "read",
-    remoteWrite: stock === undefined || verb === "write",
+    remoteRead: verb === "read" || (stock === undefined && device.capabilities.rc),
+    remoteWrite: verb === "write",
     readTarget: true,
     remoteAtomic: verb === "atomic",
     // As perftest does. The ping-pong of writes watches the last byte, which must land last.
@@ -75,7 +78,8 @@ export function openVerbs(setting: Setting): Trial {
       gidIndex: card.gidIndex,
       sendDepth,
       receiveDepth: Math.max(1, receiveDepth),
-      inlineSize: job.inline,
+      inlineSize: job.transport === "srd" && verb === "write" ? 0 : job.inline,
+      queueKey: stock && STOCK_QUEUE_KEY,
       inlineReceives: true,
       readDepth: job.readDepth,
     }));
@@ -114,9 +118,9 @@ export function openVerbs(setting: Setting): Trial {
       throw new TypeError(`The peer must offer ${qps.length} queue pairs`);
     }
     const peers = endpoints.map(checkEndpoint);
-    if (job.transport === "ud") {
+    if (job.transport === "ud" || job.transport === "srd") {
       const address = pd.createAddressHandle({ gid: peers[0].gid, lid: peers[0].lid, ...route });
-      return peers.map(({ qpNumber }) => ({ address, qpNumber }));
+      return peers.map(({ qpNumber, queueKey = STOCK_QUEUE_KEY }) => ({ address, qpNumber, queueKey }));
     }
     qps.forEach((qp, lane) => qp.connect(peers[lane], { tos: job.tos }));
     return [];

@@ -58,8 +58,11 @@ int destroy_cq(struct command *command) {
   struct cq *cq = find_in(command->device, CQ, ((const struct ib_uverbs_destroy_cq *)command->in)->cq_handle);
   if (cq == NULL) return EINVAL;
   if (cq->object.users > 0) return EBUSY;
+  uint32_t read = settle_events(&cq->completions, sizeof(struct ib_uverbs_comp_event_desc));
+  // libibverbs waits for ever unless this count is its own.
+  const struct ibv_cq *own = pointer(cq->completions.user_handle);
   *(struct ib_uverbs_destroy_cq_resp *)command->out = (struct ib_uverbs_destroy_cq_resp){
-    settle_events(&cq->completions, sizeof(struct ib_uverbs_comp_event_desc)),
+    own->comp_events_completed - read <= cq->completions.in_doubt ? own->comp_events_completed : read,
     settle_events(&cq->async, sizeof(struct ib_uverbs_async_event_desc)),
   };
   destroy(CQ, cq);

@@ -70,6 +70,7 @@ struct descriptor {
 struct event_source {
   handle channel;
   uint32_t raised;
+  uint32_t in_doubt; // events whose sender was killed before it could count them
   uint64_t user_handle;
 };
 

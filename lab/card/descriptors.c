@@ -109,9 +109,11 @@ static bool append_elsewhere(const struct descriptor *channel, const void *event
 bool raise_event(struct event_source *source, const void *event, size_t size) {
   struct descriptor *channel = find(DESCRIPTOR, source->channel);
   if (channel == NULL || !is_alive(channel->object.process)) return false;
+  source->in_doubt++;
   bool taken = channel->object.process == self ? append(channel->card_end, event, size)
                                                : append_elsewhere(channel, event, size);
   source->raised += taken;
+  source->in_doubt--;
   return taken;
 }
 

@@ -74,7 +74,7 @@ test("transports, lists, queue pairs, Workers and events move the right bytes", 
 
 test("the default tests keep within what EFA can do", SLOW, async () => {
   await using session = await openSession({ device: "efa_0" });
-  await verifies(session, { transport: "ud" });
+  await verifies(session, {});
 });
 
 test("the card sees the requests, signals and inline data that were asked for", SLOW, async () => {

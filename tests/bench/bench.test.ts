@@ -66,7 +66,7 @@ test("settings that do not go together are refused with the reason", () => {
     const [name, wishes, message] of [
       ["constructor", {}, /no test "constructor"/],
       ["read-bw", { transport: "uc" }, /does not exist over UC/],
-      ["send-bw", { transport: "ud", sizes: [8192] }, /at most the MTU/],
+      ["send-bw", { transport: "ud", sizes: [8192] }, /at most one packet/],
       ["send-bw", { transport: "ud", cm: true }, /only RC/],
       ["write-lat", { events: true }, /watches memory/],
       ["write-bw", { list: 64, depth: 32 }, /does not fit/],
@@ -76,7 +76,7 @@ test("settings that do not go together are refused with the reason", () => {
       ["write-bw", { sizes: [2 ** 28], queuePairs: 3 }, /1536 MiB of buffers/],
       ["write-bw", { compare: true, verify: true }, /different work/],
       ["write-bw", { compare: true, workers: 2 }, /one thread/],
-      ["send-bw", { transport: "ud", sizes: [64, 8192] }, /at most the MTU/],
+      ["send-bw", { transport: "ud", sizes: [64, 8192] }, /at most one packet/],
       ["write-bw", { count: 10, list: 4 }, /multiple of --list/],
       ["send-lat", { queuePairs: 2 }, /--queue-pairs means nothing to send-lat/],
       ["read-bw", { inline: 8 }, /--inline means nothing/],

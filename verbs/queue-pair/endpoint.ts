@@ -27,7 +27,7 @@ export function checkEndpoint(value: unknown): Endpoint {
   if (typeof value !== "object" || value === null) {
     throw new TypeError(`An endpoint must be an object, as from JSON.parse, not ${describe(value)}`);
   }
-  const { version, lid, gid, qpNumber, psn, mtu, readDepth } = value as Endpoint;
+  const { version, lid, gid, qpNumber, psn, mtu, readDepth, queueKey } = value as Endpoint;
   if (version !== 1) throw new TypeError(`An endpoint must have version 1, not ${describe(version)}`);
   checkInteger("The endpoint's lid", lid, 0, 0xffff);
   parseGid("The endpoint's gid", gid);
@@ -35,5 +35,7 @@ export function checkEndpoint(value: unknown): Endpoint {
   checkInteger("The endpoint's psn", psn, 0, 0xff_ffff);
   mtuFromBytes(mtu);
   checkInteger("The endpoint's readDepth", readDepth, 0, 255);
-  return { version, lid, gid, qpNumber, psn, mtu, readDepth };
+  const key = queueKey !== undefined &&
+    { queueKey: checkInteger("The endpoint's queueKey", queueKey, 0, 0xffff_ffff) };
+  return { version, lid, gid, qpNumber, psn, mtu, readDepth, ...key };
 }

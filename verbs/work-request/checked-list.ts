@@ -3,7 +3,7 @@
 // The usual patch moves an address within 4 GiB and keeps the length, which is one check and one store. A new
 // length takes a few more, and all else takes the general path, which allocates nothing either.
 import { IBV_SEND_SIGNALED } from "../../ffi/mod.ts";
-import type { RdmaPoster } from "../../ffi/verbs/efa.ts";
+import type { RdmaPoster } from "../../ffi/verbs/rdma-poster.ts";
 import { loadWide, reachOf, REQUEST, SEGMENT, storeWide } from "../../ffi/verbs/words.ts";
 import { checkInstance, checkInteger, checkSpan } from "../../util/check.ts";
 import type { MemoryRegion } from "../memory/region.ts";

@@ -1,5 +1,5 @@
 import * as c from "../../ffi/mod.ts";
-import { RdmaPoster } from "../../ffi/verbs/efa.ts";
+import { RdmaPoster } from "../../ffi/verbs/rdma-poster.ts";
 import { REQUEST } from "../../ffi/verbs/words.ts";
 import { checkChoice, checkInstance, checkInteger, describe } from "../../util/check.ts";
 import {

@@ -48,6 +48,7 @@ static inline struct rig open_rig(const char *device, size_t size, enum ibv_qp_t
                                     IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
   REQUIRE(rig.channel = ibv_create_comp_channel(rig.context));
   REQUIRE(rig.cq = ibv_create_cq(rig.context, 2 * SLOTS, NULL, rig.channel, 0));
+  if (type == IBV_QPT_DRIVER) return rig; /* only its provider can make such a queue pair */
   struct ibv_qp_init_attr init = {
     .send_cq = rig.cq, .recv_cq = rig.cq, .cap = {SLOTS, SLOTS, 1, 1, MESSAGE}, .qp_type = type};
   REQUIRE(rig.qp = ibv_create_qp(rig.pd, &init));
