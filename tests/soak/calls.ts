@@ -3,8 +3,14 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { IpAddress } from "../../mod.ts";
-import { connectRpc, listenRpc, type RpcClient, type RpcOptions } from "../../protocols/rpc/mod.ts";
+import {
+  connectRpc,
+  type Handlers,
+  listenRpc,
+  type RpcClient,
+  RpcError,
+  type RpcOptions,
+} from "../../protocols/rpc/mod.ts";
 import { onAbort } from "../../util/abort.ts";
 import type { Flow } from "./flow.ts";
 import { MAX_PAYLOAD, noise } from "./frames.ts";
@@ -12,6 +18,13 @@ import type { Session, Transport } from "./transports.ts";
 
 /** So small that many bodies are long ones. */
 const BUFFERS = { bufferSize: 2048 };
+
+/** What replaces each server that is listening. */
+export const restarts = new Set<() => void>();
+
+function optionsOf({ id, signal }: Flow) {
+  return { signal, metadata: { flow: String(id) } };
+}
 
 /** Aborts a call at some point of its way. That must do no harm to the others, nor to its buffer afterwards. */
 async function abortOne(client: RpcClient, { random }: Flow): Promise<void> {
@@ -31,20 +44,35 @@ async function abortOne(client: RpcClient, { random }: Flow): Promise<void> {
   }
 }
 
+/** Has a body streamed back in parts, and sometimes leaves early. A stream that ends must be whole. */
+async function streamOne(client: RpcClient, flow: Flow): Promise<void> {
+  const { random, signal } = flow;
+  const body = noise(random, random.length(MAX_PAYLOAD));
+  const wanted = random.between(0, 2 * body.length);
+  let at = 0;
+  for await (const part of client.stream("parts", body, { signal })) {
+    assert(Buffer.compare(part, body.subarray(at, at + part.length)) === 0, "A stream's part is wrong");
+    at += part.length;
+    if (at > wanted) return;
+  }
+  assert.equal(at, body.length, "A stream that was cut ended cleanly");
+}
+
 async function swapFrames(client: RpcClient, flow: Flow): Promise<void> {
   while (!flow.done && flow.failure === undefined) {
-    const swap = client.call("swap", flow.nextFrame(), { signal: flow.signal }).then((frame) => {
+    const swap = client.call("swap", flow.nextFrame(), optionsOf(flow)).then((frame) => {
       flow.incoming.push(frame);
       flow.delivered = flow.done;
     });
-    await flow.all(flow.framesSent % 4 === 3 ? [swap, abortOne(client, flow)] : [swap]);
+    const beside = [undefined, undefined, streamOne, abortOne][flow.framesSent % 4];
+    await flow.all(beside === undefined ? [swap] : [swap, beside(client, flow)]);
     await flow.pace();
   }
 }
 
 function overCalls(client: RpcClient): Session {
   return async (flow) => {
-    const lasting = client.call("flow", [], { signal: flow.signal }).catch((error) => {
+    const lasting = client.call("flow", [], optionsOf(flow)).catch((error) => {
       flow.fail(error);
       client.close();
     });
@@ -56,12 +84,14 @@ function overCalls(client: RpcClient): Session {
 function serveCalls(options: RpcOptions, onError: (error: Error) => void): ReturnType<Transport["listen"]> {
   const flows = new Map<string, Promise<{ flow: Flow; finish(): void }>>(),
     closed = Promise.withResolvers<void>();
-  const keyOf = ({ hostname, port }: IpAddress): string => `${hostname} ${port}`;
   let onSession: (opening: Promise<Session>) => void;
-  const server = listenRpc({ ...options, port: 0, onError }, {
+  const handlers: Handlers = {
     echo: (body) => body,
-    async flow(_, { signal, remoteAddr }) {
-      const key = keyOf(remoteAddr), opened = Promise.withResolvers<{ flow: Flow; finish(): void }>();
+    async *parts(body) {
+      for (let at = 0, size = 1; at < body.length; at += size, size *= 3) yield body.subarray(at, at + size);
+    },
+    async flow(_, { signal, metadata: { flow: key } }) {
+      const opened = Promise.withResolvers<{ flow: Flow; finish(): void }>();
       const { promise: over, resolve: finish, reject } = Promise.withResolvers<void>();
       flows.set(key, opened.promise);
       onSession(Promise.resolve((flow) => {
@@ -71,22 +101,32 @@ function serveCalls(options: RpcOptions, onError: (error: Error) => void): Retur
       }));
       await over.finally(() => flows.delete(key));
     },
-    async swap(frame, { remoteAddr }) {
-      const { flow, finish } = await flows.get(keyOf(remoteAddr))!;
+    async swap(frame, { metadata }) {
+      if (!flows.has(metadata.flow)) throw new RpcError("GONE", "The flow has ended");
+      const { flow, finish } = await flows.get(metadata.flow)!;
       // A handler's throw would only reach the caller, and a wrong byte must end the process.
       await flow.all([Promise.try(() => flow.incoming.push(frame)), flow.pace()]).catch(crash);
       if (flow.incoming.whole) finish();
       return flow.nextFrame();
     },
-  });
+  };
+  const servers = [listenRpc({ ...options, port: 0, onError }, handlers)];
+  const { port } = servers[0].addr;
+  // A flow's lasting call stays with the old server, while its frames go to the new one: each once, and in order.
+  function restart(): void {
+    servers[0].shutdown({ timeout: 600_000 });
+    servers.unshift(listenRpc({ ...options, port, onError }, handlers));
+  }
+  restarts.add(restart);
   return {
-    port: server.addr.port,
+    port,
     run(given) {
       onSession = given;
       return closed.promise;
     },
     close() {
-      server.close();
+      restarts.delete(restart);
+      for (const server of servers) server.close();
       closed.resolve();
     },
   };

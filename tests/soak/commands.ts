@@ -6,6 +6,7 @@ import process from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RdmaError } from "../../mod.ts";
 import { address, collectGarbage } from "../support/environment.ts";
+import { restarts } from "./calls.ts";
 import { type Outcome, type Peer, type Ports, Traffic } from "./traffic.ts";
 import { KINDS } from "./transports.ts";
 
@@ -53,6 +54,7 @@ export const commands = {
   },
   begin: (peer: Peer): Promise<void> => traffic.begin(peer),
   churn: (peer: Peer): void => traffic.churn(peer),
+  restart: (): void => restarts.forEach((restart) => restart()),
   cut: (): Promise<void> => traffic.cut(),
   abandon: (): void => traffic.abandon(),
   finish: (hurry: boolean): Promise<void> => traffic.finish(hurry),

@@ -140,6 +140,18 @@ export const FAULTS = {
     };
   },
 
+  // Only servers of calls restart, since only they promise to lose nothing by it.
+  restart: () => ({
+    steady: "survive",
+    harsh: true,
+    async inject({ agent, victim, duration }) {
+      for (let i = 0; victim && i < 3; i++) {
+        await agent.call("restart");
+        await sleep(duration / 2);
+      }
+    },
+  }),
+
   kill: () => ({
     steady: "cut",
     harsh: true,
@@ -192,5 +204,5 @@ export const FAULTS = {
 
 export type FaultName = keyof typeof FAULTS;
 export const FAULT_NAMES = (Object.keys(FAULTS) as FaultName[]).filter((name) =>
-  name !== "rail" || secondCard
+  !["rail", "restart"].includes(name) || secondCard
 );

@@ -120,8 +120,6 @@ function overConnection(connection: Connection): Session {
   };
 }
 
-const SOCKET = { ...COMMON, receiveBufferSize: 65536, sendBufferSize: 32768 };
-
 async function writeStream(socket: Socket, flow: Flow): Promise<void> {
   const { signal } = flow;
   while (!flow.done) {
@@ -225,9 +223,9 @@ export const TRANSPORTS = {
     },
   },
   socket: {
-    dial: async (target) => overSocket(await connectSocket({ ...SOCKET, ...target })),
+    dial: async (target) => overSocket(await connectSocket({ ...COMMON, ...target })),
     listen: () =>
-      serve(listenSocket({ ...SOCKET, port: 0, onError }), (socket) => Promise.resolve(overSocket(socket))),
+      serve(listenSocket({ ...COMMON, port: 0, onError }), (socket) => Promise.resolve(overSocket(socket))),
   },
   beegfs: {
     dial: async (target) =>
