@@ -9,7 +9,7 @@ import type { Usage } from "./commands.ts";
 import { type Fault, type FaultName, FAULTS, renewDevice } from "./faults.ts";
 import { Random } from "./random.ts";
 import type { Outcome, Peer } from "./traffic.ts";
-import { KINDS } from "./transports.ts";
+import { KINDS, mayOutlast } from "./transports.ts";
 
 export interface Round {
   fault: FaultName;
@@ -36,7 +36,8 @@ function judge(fault: Fault, own: Outcome[], theirs: Outcome[] | null): void {
   for (const { kind, steady, failure } of own) {
     const mayFail = steady ? fault.steady !== "survive" : fault.harsh;
     assert(mayFail || !failure, `A ${steady ? "steady" : "brief"} ${kind} failed: ${failure?.message}`);
-    assert(!steady || fault.steady !== "cut" || failure, `A ${kind} that was cut reported no failure`);
+    const mustFail = steady && fault.steady === "cut" && (!mayOutlast(kind) || fault.victim === "killed");
+    assert(!mustFail || failure, `A ${kind} that was cut reported no failure`);
   }
   if (theirs === null) return;
   const arrived = new Set(own.map(({ received }) => received));

@@ -38,10 +38,12 @@ function scatter({ random }: Flow, length: number): Block[] {
   return blocks;
 }
 
-async function dial(target: Parameters<Transport["dial"]>[0]): Promise<Session> {
+async function dial(
+  target: Parameters<Transport["dial"]>[0] & { transport: "rdma" | "tcp" },
+): Promise<Session> {
   using owned = new DisposableStack();
   // Every other flow starts on the second card, so that the rail that is lost is sometimes the one that was dialled.
-  const hostname = target.hostname === peerAddress && dials++ % 2 === 1
+  const hostname = target.transport === "rdma" && target.hostname === peerAddress && dials++ % 2 === 1
     ? secondCard!.peerAddress
     : target.hostname;
   const peer = owned.use(await connectTransfer({ ...target, hostname, secret: SECRET, timeout: TIMEOUT }));
@@ -99,9 +101,9 @@ function openMailbox(server: TransferServer, name: string, notices: Inbox<Uint8A
   };
 }
 
-export function transferTransport(onError: (error: Error) => void): Transport {
+export function transferTransport(transport: "rdma" | "tcp", onError: (error: Error) => void): Transport {
   function listen(): ReturnType<Transport["listen"]> {
-    const server = listenTransfer({ port: 0, secret: SECRET, timeout: TIMEOUT, onError }),
+    const server = listenTransfer({ port: 0, transport, secret: SECRET, timeout: TIMEOUT, onError }),
       mailboxes = new Map<string, Inbox<Uint8Array>>();
     try {
       server.publish("door", new Uint8Array(new ArrayBuffer(1)), { write: true });
@@ -123,5 +125,5 @@ export function transferTransport(onError: (error: Error) => void): Transport {
     }
     return { port: server.addr.port, run, close: () => server.close() };
   }
-  return { dial, listen };
+  return { dial: (target) => dial({ ...target, transport }), listen };
 }

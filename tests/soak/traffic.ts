@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RdmaError } from "../../mod.ts";
 import { Flow, givenUp } from "./flow.ts";
 import { Random } from "./random.ts";
-import { type Kind, KINDS, type Session, type Transport, TRANSPORTS } from "./transports.ts";
+import { type Kind, KINDS, mayOutlast, type Session, type Transport, TRANSPORTS } from "./transports.ts";
 
 export type Ports = Record<Kind, number>;
 
@@ -85,7 +85,7 @@ export class Traffic {
     return this.#dial(peer, kind, { steady: false, enough: (flow) => flow.framesSent >= frames, signal });
   }
 
-  /** Resolves once every steady flow has ended of its own accord. */
+  /** Resolves once every steady flow on RDMA has ended of its own accord. */
   async cut(): Promise<void> {
     await Promise.all([...this.#pending].filter(([, { steady }]) => steady).map(([task]) => task));
   }
@@ -121,7 +121,11 @@ export class Traffic {
     const accepting = listener.run((opening) => {
       const flow = new Flow(random.fork(), this.#abandon.signal, ({ incoming }) => incoming.whole);
       const steady = accepted++ === 0;
-      this.#track(`accepted ${kind}`, steady, this.#run(opening, flow, { kind, steady }));
+      this.#track(
+        `accepted ${kind}`,
+        steady && !mayOutlast(kind),
+        this.#run(opening, flow, { kind, steady }),
+      );
     });
     const failed = (error: unknown): void => {
       if (!(error instanceof RdmaError)) throw error;
@@ -143,7 +147,11 @@ export class Traffic {
   ): Promise<Outcome> {
     const flow = new Flow(this.#random.fork(), this.#abandon.signal, enough);
     const opening = TRANSPORTS[kind].dial({ hostname, port: ports[kind], signal });
-    return this.#track(`dialled ${kind}`, steady, this.#run(opening, flow, { kind, steady }));
+    return this.#track(
+      `dialled ${kind}`,
+      steady && !mayOutlast(kind),
+      this.#run(opening, flow, { kind, steady }),
+    );
   }
 
   async #run(opening: Promise<Session>, flow: Flow, role: { kind: Kind; steady: boolean }): Promise<Outcome> {

@@ -207,7 +207,8 @@ function onError(error: Error): void {
 }
 
 export const TRANSPORTS = {
-  transfer: transferTransport(onError),
+  transfer: transferTransport("rdma", onError),
+  "transfer-tcp": transferTransport("tcp", onError),
   connection: {
     dial: async (target) =>
       overConnection(await connect({ ...CONNECTION, ...target, privateData: offerTable })),
@@ -237,10 +238,14 @@ export const TRANSPORTS = {
       ),
   },
   rpc: rpcTransport(COMMON, onError),
+  "rpc-tcp": rpcTransport({ ...COMMON, transport: "tcp" }, onError),
 } satisfies Record<string, Transport>;
 
 export type Kind = keyof typeof TRANSPORTS;
 /** Transfers need two cards, which the short campaign does without. It leaves calls out too, to stay short. */
 export const KINDS = (Object.keys(TRANSPORTS) as Kind[]).filter((kind) =>
-  secondCard || (kind !== "transfer" && kind !== "rpc")
+  secondCard || !/^(transfer|rpc)/.test(kind)
 );
+
+/** TCP resends for a quarter of an hour, so its flows may outlast a fault that cuts the others. */
+export const mayOutlast = (kind: Kind): boolean => kind.endsWith("-tcp");
