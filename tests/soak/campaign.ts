@@ -9,7 +9,7 @@ import type { Usage } from "./commands.ts";
 import { type Fault, type FaultName, FAULTS, renewDevice } from "./faults.ts";
 import { Random } from "./random.ts";
 import type { Outcome, Peer } from "./traffic.ts";
-import { KINDS, mayOutlast } from "./transports.ts";
+import { KINDS, onTcp } from "./transports.ts";
 
 export interface Round {
   fault: FaultName;
@@ -36,7 +36,7 @@ function judge(fault: Fault, own: Outcome[], theirs: Outcome[] | null): void {
   for (const { kind, steady, failure } of own) {
     const mayFail = steady ? fault.steady !== "survive" : fault.harsh;
     assert(mayFail || !failure, `A ${steady ? "steady" : "brief"} ${kind} failed: ${failure?.message}`);
-    const mustFail = steady && fault.steady === "cut" && (!mayOutlast(kind) || fault.victim === "killed");
+    const mustFail = steady && fault.steady === "cut" && (!onTcp(kind) || fault.victim === "killed");
     assert(!mustFail || failure, `A ${kind} that was cut reported no failure`);
   }
   if (theirs === null) return;

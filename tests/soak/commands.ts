@@ -8,7 +8,7 @@ import { RdmaError } from "../../mod.ts";
 import { address, collectGarbage } from "../support/environment.ts";
 import { restarts } from "./calls.ts";
 import { type Outcome, type Peer, type Ports, Traffic } from "./traffic.ts";
-import { KINDS } from "./transports.ts";
+import { KINDS, onTcp } from "./transports.ts";
 
 /** Sizes are in bytes. */
 export interface Usage {
@@ -44,7 +44,10 @@ async function talkToSelf(seed: number): Promise<Outcome["failure"]> {
     if (!(error instanceof RdmaError)) throw error;
     return { code: error.code, message: error.message };
   }
-  for (const kind of KINDS) await traffic.brief({ hostname: address, ports: traffic.ports }, kind, 1);
+  // A runtime with no descriptor leaves a TCP client in the backlog, where each would wait out its time limit.
+  for (const kind of KINDS) {
+    if (!onTcp(kind)) await traffic.brief({ hostname: address, ports: traffic.ports }, kind, 1);
+  }
   return (await traffic.close()).find(({ failure }) => failure)?.failure;
 }
 

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RdmaError } from "../../mod.ts";
 import { Flow, givenUp } from "./flow.ts";
 import { Random } from "./random.ts";
-import { type Kind, KINDS, mayOutlast, type Session, type Transport, TRANSPORTS } from "./transports.ts";
+import { type Kind, KINDS, onTcp, type Session, type Transport, TRANSPORTS } from "./transports.ts";
 
 export type Ports = Record<Kind, number>;
 
@@ -123,7 +123,7 @@ export class Traffic {
       const steady = accepted++ === 0;
       this.#track(
         `accepted ${kind}`,
-        steady && !mayOutlast(kind),
+        steady && !onTcp(kind),
         this.#run(opening, flow, { kind, steady }),
       );
     });
@@ -149,7 +149,7 @@ export class Traffic {
     const opening = TRANSPORTS[kind].dial({ hostname, port: ports[kind], signal });
     return this.#track(
       `dialled ${kind}`,
-      steady && !mayOutlast(kind),
+      steady && !onTcp(kind),
       this.#run(opening, flow, { kind, steady }),
     );
   }

@@ -248,4 +248,4 @@ export const KINDS = (Object.keys(TRANSPORTS) as Kind[]).filter((kind) =>
 );
 
 /** TCP resends for a quarter of an hour, so its flows may outlast a fault that cuts the others. */
-export const mayOutlast = (kind: Kind): boolean => kind.endsWith("-tcp");
+export const onTcp = (kind: Kind): boolean => kind.endsWith("-tcp");
