@@ -7,7 +7,12 @@
 // grants no RNR retries, so one write too many to a busy server would end the connection. But the server answers a
 // question about its features in turn, as it reposts receives. So that question serves as a probe: its answer confirms
 // every write before it. Counting replies would not do, since pushed messages and CLIENT REPLY upset the count.
+//
+// A server's I/O thread adds a write's length to its offset after posting it, with no lock. If its main thread has
+// handled our announcement meanwhile, the next write misses the start of our buffer. Nothing tells us when that thread is
+// done, so we can only notice, by a mark that such a write leaves in place.
 
+import { RdmaError } from "../../util/error.ts";
 import type { RemoteRegion } from "../../verbs/mod.ts";
 import { decodeControl, encodeControl, protocolError } from "./format.ts";
 
@@ -17,12 +22,21 @@ export const WINDOW = 256;
 export const MAX_WRITE = 64 * 1024;
 const WRITES_PER_PROBE = WINDOW / 4;
 const NO_BYTES = new Uint8Array(0);
+const MARK_LENGTH = 8;
 
 /** @internal What the machine asks of a connection, in order. */
 export interface Wire {
   send(control: Uint8Array): void;
   /** The immediate is the number of bytes. `last` is true for the end of what {@link ValkeyMachine.write} was given. */
   write(bytes: Uint8Array, remote: RemoteRegion, last: boolean): void;
+}
+
+function misplaced(): RdmaError {
+  return new RdmaError(
+    "The server wrote a reply to the wrong place, as Valkey does over RDMA if it has I/O threads. " +
+      "Run it with --io-threads 1",
+    { code: "EPROTO", operation: "valkey" },
+  );
 }
 
 /** @internal Its methods throw `EPROTO` for whatever the server must not do. */
@@ -39,6 +53,12 @@ export class ValkeyMachine {
   #writes = 0;
   #confirmed = 0;
   readonly #probes: number[] = [];
+  /** Random, so that no stored value passes for it, and without a line end. */
+  readonly #mark = crypto.getRandomValues(new Uint8Array(MARK_LENGTH)).map((byte) => byte | 0x80).fill(
+    0xff,
+    0,
+    1,
+  );
 
   /** Announces `ours`, where replies are to land. */
   constructor(ours: RemoteRegion, wire: Wire) {
@@ -99,9 +119,16 @@ export class ValkeyMachine {
   /** A copy of what is new in `buffer`, the memory behind `ours`. Not taking it is what holds the server back. */
   take(buffer: Uint8Array): Uint8Array<ArrayBuffer> | undefined {
     if (this.#taken === this.#arrived) return undefined;
+    if (this.#mark.every((byte, i) => byte === buffer[i])) {
+      // A few bytes may equal the mark by chance. They end no reply, so more will come.
+      if (this.#arrived < MARK_LENGTH) return undefined;
+      throw misplaced();
+    }
     const bytes = buffer.slice(this.#taken, this.#arrived);
     this.#taken = this.#arrived;
-    if (this.#taken === this.#ours.length) this.#announce();
+    if (this.#taken < this.#ours.length) return bytes;
+    buffer.set(this.#mark.subarray(0, buffer.length));
+    this.#announce();
     return bytes;
   }
 

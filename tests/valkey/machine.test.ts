@@ -177,3 +177,15 @@ test("whatever a server must not do gives EPROTO", () => {
     assert.throws(() => fault(machine), { ...EPROTO, message });
   }
 });
+
+test("a write that misses the start of the buffer is an error, and not old bytes", () => {
+  const ours = pattern(64);
+  const machine = new ValkeyMachine(region(64), { send() {}, write() {} });
+  machine.onData(64);
+  assertSameBytes(machine.take(ours), pattern(64));
+  ours.set(pattern(20, 64), 30);
+  machine.onData(2);
+  assert.equal(machine.take(ours), undefined);
+  machine.onData(18);
+  assert.throws(() => machine.take(ours), { ...EPROTO, message: /--io-threads 1/ });
+});
