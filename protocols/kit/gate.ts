@@ -35,7 +35,7 @@ export class Gate {
   /** Runs `admit` when there is a place. It accepts the client and has it prove the secret, and must obey its signal. */
   pass<T>(signal: AbortSignal | undefined, admit: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const timeout = this.#timeout;
-    const message = `The client did not prove the secret in ${timeout} ms`;
+    const message = `The client did not greet, or prove the secret, in ${timeout} ms`;
     return withDeadline({ timeout, signal, operation: "accept", message }, async (deadline) => {
       await this.#enter(deadline);
       const controller = new AbortController();
@@ -45,7 +45,7 @@ export class Gate {
         onStall: () => {
           if (this.#waiting.length === 0) return void grace.start();
           controller.abort(
-            connectionError("ETIMEDOUT", "The client kept others waiting for its proof of the secret"),
+            connectionError("ETIMEDOUT", "The client kept others waiting for its greeting or its proof"),
           );
         },
       }).start();

@@ -49,7 +49,11 @@ export class TcpConnection extends Closable {
     this.#settle = resolve;
     socket.on("data", (chunk: Uint8Array) => this.#take(chunk));
     socket.on("end", () => this.#onPeerEnd());
-    socket.on("error", (error) => this.fail(tcpError(error, "connection", "use the connection")));
+    socket.on("error", (error: NodeJS.ErrnoException) => {
+      // Whether a peer that goes is seen to reset depends on what it had left unread.
+      if (error.code === "ECONNRESET" || error.code === "EPIPE") this.#onPeerEnd();
+      else this.fail(tcpError(error, "connection", "use the connection"));
+    });
     socket.on("close", () => this.#onPeerEnd());
     if (socket.destroyed) this.#onPeerEnd();
     socket.resume();
@@ -80,7 +84,9 @@ export class TcpConnection extends Closable {
   async receive({ signal }: WaitOptions = {}): Promise<{ bytes: Uint8Array } | null> {
     for (;;) {
       const [length = 0] = this.#early;
-      if (length > MAX_MESSAGE) throw connectionError("EPROTO", "The peer speaks another protocol");
+      if (length > MAX_MESSAGE) {
+        throw connectionError("EPROTO", "The peer speaks another protocol. Check the port");
+      }
       if (this.#early.length > length) {
         const bytes = this.#early.slice(1, 1 + length);
         this.#early = this.#early.subarray(1 + length);

@@ -3,7 +3,7 @@ import type { SocketListener } from "../../connection/mod.ts";
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
 import { connectionError } from "../../util/error.ts";
 import { isolate } from "../../util/waiter.ts";
-import { listenOver } from "../kit/transport.ts";
+import { listenOver, type TransportName } from "../kit/transport.ts";
 import type { Handlers } from "./handlers.ts";
 import { acceptors } from "./handshake.ts";
 import { type ListenRpcOptions, serverSettings } from "./options.ts";
@@ -15,6 +15,8 @@ import type { Transport } from "./transport.ts";
 export class RpcServer extends Closable {
   /** The address that it listens on. */
   readonly addr: IpAddress;
+  /** The option, or its default. With `"auto"`, each call's context says what it has come over. */
+  readonly transport: TransportName | "auto";
   readonly #listener: SocketListener<Transport>;
   readonly #service: Service;
   readonly #sessions = new Set<Session>();
@@ -26,6 +28,7 @@ export class RpcServer extends Closable {
     const settings = serverSettings(options);
     this.#service = new Service(settings, handlers);
     this.#listener = listenOver(settings, acceptors(settings, () => this.#checkRoom()));
+    this.transport = settings.transport;
     this.addr = this.#listener.addr;
     this.#run().catch((error) => this.#report(error, this.addr));
   }

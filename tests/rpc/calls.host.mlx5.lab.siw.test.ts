@@ -133,7 +133,7 @@ test("a handler sees its client, and may use one buffer for replies of any lengt
     }));
   }
   assert.deepEqual(ports, new Set(clients.map(({ localAddr }) => localAddr.port)));
-  assert.equal(rig.client.transport, transport);
+  assert.deepEqual([rig.client.transport, rig.server.transport], [transport, transport]);
 });
 
 test("a reply in place is given back once, when it has gone or its call has ended", async () => {

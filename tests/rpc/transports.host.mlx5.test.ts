@@ -9,7 +9,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { DATA, REPLY } from "../../protocols/rpc/format.ts";
 import { connectRpc, inPlace, listenRpc } from "../../protocols/rpc/mod.ts";
-import { runScript } from "../support/process.ts";
+import { runScript, until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
 import {
   assertEchoes,
@@ -77,6 +77,14 @@ test(
 test("a TCP port is listened on by the time that its number is known", withoutCard, () => {
   using server = listenRpc({ port: 0 }, handlers);
   assert.equal(spawnSync("bash", ["-c", `: </dev/tcp/127.0.0.1/${server.addr.port}`]).status, 0);
+});
+
+test("a client that resets its socket has left, as one on RDMA whose process ends", withoutCard, async () => {
+  using rig = await serving();
+  using leaver = await dialByHand(rig.server);
+  leaver.connection.socket.resetAndDestroy();
+  await until(() => rig.server.load.clients === 1, "the server to let go");
+  assert.deepEqual(rig.errors, []);
 });
 
 test("connections that share a thread's buffers never get each other's bytes", withoutCard, async () => {
