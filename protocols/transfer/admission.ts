@@ -27,10 +27,13 @@ interface Rules {
   secret: string | undefined;
   devices: readonly string[] | undefined;
   maxRails: number;
+  /** Over `"rdma"`, a TCP port is only where EFA cards meet. */
+  transport: TransportName | "auto";
 }
 
 interface Server {
   cards: Cards;
+  efaCards: readonly string[];
   rails: ReadonlyMap<string, ServerRail>;
   serve(entrant: Entrant): void;
 }
@@ -114,6 +117,10 @@ export class Admission {
     const first = await connection.receive({ signal });
     if (first === null) throw peerGone();
     const greeting = readGreeting(first.bytes, refuse);
+    const { efaCards } = this.#server;
+    const isEfa = greeting.role === "efa";
+    if (isEfa && efaCards.length === 0) throw refuse(format.NO_EFA);
+    if (!isEfa && this.#rules.transport === "rdma") throw refuse(format.ONLY_EFA);
     if (greeting.role === "data") {
       const rail = this.#railOf(greeting, connection.remoteAddr, refuse);
       connection.send(format.encodeWelcome(new Uint8Array(CHALLENGE_SIZE)));
@@ -122,7 +129,8 @@ export class Admission {
     const proof = new Proof("transfer", "server", this.#rules.secret);
     connection.send(format.encodeWelcome(proof.challenge));
     await proof.exchange(connection, greeting.challenge, signal);
-    return { id: greeting.rail, control: new Channel(connection), transport: "tcp", device: "" };
+    const device = isEfa ? efaCards[greeting.card % efaCards.length] : "";
+    return { id: greeting.rail, control: new Channel(connection), transport: isEfa ? "rdma" : "tcp", device };
   }
 
   #railOf(greeting: format.Greeting, from: IpAddress, refuse: Refuse): ServerRail {

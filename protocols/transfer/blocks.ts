@@ -24,6 +24,8 @@ export interface Span {
 export interface Limits {
   slices: number;
   bytes: number;
+  /** The bytes of one slice. */
+  longest: number;
 }
 
 /** @internal Where slices go, such as a prepared list of work requests. */
@@ -104,7 +106,7 @@ export class BlockList {
   /** Moves the front of `span` into `sink`, as at most `slices` slices of `bytes` in all. Returns how many it took. */
   cut(span: Span, sink: SliceSink, limits: Limits): number {
     const numbers = this.#numbers;
-    const { slices } = limits;
+    const { slices, longest } = limits;
     const wanted = Math.min(span.bytes, limits.bytes);
     let at = 3 * span.index;
     let { skip } = span;
@@ -113,7 +115,8 @@ export class BlockList {
     let remoteEnd = 0;
     for (; left > 0 && count < slices; count++) {
       const rest = numbers[at + 2] - skip;
-      const length = (rest < left ? rest : left) | 0;
+      const most = left < longest ? left : longest;
+      const length = (rest < most ? rest : most) | 0;
       const remote = numbers[at + 1] + skip;
       sink.setLocal(count, numbers[at] + skip, length);
       sink.setRemote(count, remote);

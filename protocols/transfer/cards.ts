@@ -3,6 +3,7 @@ import { describe } from "../../util/check.ts";
 import { RdmaError } from "../../util/error.ts";
 import { boolean, type Check, list, optional, text } from "../../util/options.ts";
 import {
+  type DeviceInfo,
   type HostAddress,
   hostAddresses,
   listDevices,
@@ -10,6 +11,7 @@ import {
   type ProtectionDomain,
 } from "../../verbs/mod.ts";
 import { transferError } from "./format.ts";
+import { byNumber } from "./routes.ts";
 
 /** Listing the addresses opens every card, which a crowd of peers or clients should not each cause. */
 const ADDRESSES_LAST_MS = 1000;
@@ -32,15 +34,52 @@ export const devices: Check<string[] | undefined> = optional((value, option) => 
   return names;
 });
 
+/** Where they cannot be listed, connecting or listening says why. */
+function hostCards(): DeviceInfo[] {
+  try {
+    return listDevices().sort((a, b) => byNumber(a.name, b.name));
+  } catch {
+    return [];
+  }
+}
+
+/** @internal The options that leave cards out. */
+export interface CardChoice {
+  device?: string;
+  devices?: readonly string[];
+}
+
+/** @internal */
+export function mayUse(name: string, { device = name, devices }: CardChoice): boolean {
+  return device === name && (devices?.includes(name) ?? true);
+}
+
+/** @internal The cards that may be used, if all are EFA. Their rails meet over TCP, for want of a connection manager. */
+export function efaCards(choice: CardChoice, cards: Pick<Cards, "domain">): string[] {
+  const usable = hostCards().filter(({ name }) => mayUse(name, choice));
+  if (usable.length === 0 || usable.some(({ transport }) => transport !== "other")) return [];
+  const { name, capabilities } = cards.domain(usable[0].name).device;
+  if (capabilities.reads) return usable.map(({ name }) => name);
+  const advice = 'Use a newer instance type, or give transport: "tcp" or "auto"';
+  throw transferError("EOPNOTSUPP", `Transfers need reads, which ${name} lacks. ${advice}`);
+}
+
+/** @internal Cards are paired by it. */
+export function efaPosition(device: string): number {
+  return hostCards().filter(({ transport }) => transport === "other").findIndex(({ name }) =>
+    name === device
+  );
+}
+
 /** @internal A misspelt name would cost a rail without a word. */
 export function checkDevices(names: readonly string[] | undefined): void {
   if (names === undefined) return;
-  const known = listDevices().map(({ name }) => name);
+  const known = hostCards().map(({ name }) => name);
   const unknown = names.find((name) => !known.includes(name));
-  if (unknown === undefined) return;
+  if (unknown === undefined || known.length === 0) return;
   throw transferError(
     "ENODEV",
-    `There is no card ${describe(unknown)}. This host has ${known.join(", ") || "none"}`,
+    `There is no card ${describe(unknown)}. This host has ${known.join(", ")}`,
   );
 }
 

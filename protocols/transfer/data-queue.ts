@@ -81,7 +81,8 @@ export abstract class DataQueue<W extends Work> {
   /** Takes a batch from the front of `span`. {@link DataQueue.post} must follow. */
   fill(work: W, span: Span, remote: RemoteRegion): void {
     const { index, skip, bytes } = span;
-    const limits = { slices: BATCH_SLICES, bytes: Math.max(MIN_BATCH, this.#window >> 2) };
+    const most = Math.max(MIN_BATCH, this.#window >> 2);
+    const limits = { slices: BATCH_SLICES, bytes: most, longest: most };
     const slices = this.cut(work, span, remote, limits);
     const batch = { work, index, skip, bytes: bytes - span.bytes, slices, postedAt: performance.now() };
     this.posted.push(batch);

@@ -29,6 +29,9 @@ export const BATCH_SLICES = 63;
 /** The bytes that begin a batch over TCP, and those of each slice in it. */
 export const BATCH_HEAD = 6;
 export const SLICE_SIZE = 10;
+/** Where EFA cannot write, each slice is a packet: a batch of one slice, and up to this many bytes. */
+export const PACKET_HEAD = BATCH_HEAD + SLICE_SIZE;
+export const PACKET_BYTES = 8192;
 
 const MAGIC = "RKTX";
 const ROLES = ["control", "data", "efa"] as const;
@@ -51,11 +54,20 @@ export interface ServerAddress {
   port: string;
 }
 
+/** One end of a rail over EFA, and whether its card and library can write. */
+export interface SrdAddress {
+  gid: string;
+  qpNumber: number;
+  queueKey: number;
+  writes: boolean;
+}
+
 type Empty = Record<never, never>;
 
 /** For each type of request, its fields and those of its answer. */
 interface Exchanges {
   hello: [Empty, { server: string; addresses: ServerAddress[] }];
+  attach: [SrdAddress, SrdAddress];
   open: [{ name: string }, { publication: string; length: number; write: boolean }];
   key: [{ publication: string }, { region: RemoteRegion }];
   release: [{ publications: string[] }, Empty];
@@ -85,8 +97,19 @@ const addresses = is.list<ServerAddress>(
   MAX_ADDRESSES,
 );
 
+const SRD_ADDRESS = {
+  gid: is.where<string>(
+    "a GID",
+    (value) => typeof value === "string" && value.includes(":") && !!parseIp(value),
+  ),
+  qpNumber: is.integer(0, 0xff_ffff),
+  queueKey: is.integer(0, 0x7fff_ffff),
+  writes: is.boolean,
+};
+
 const EXCHANGES: { [T in RequestType]: [is.ShapeOf<Fields<T>>, is.ShapeOf<Answer<T>>] } = {
   hello: [{}, { server: id, addresses }],
+  attach: [SRD_ADDRESS, SRD_ADDRESS],
   open: [{ name: checkName }, { publication: id, length: count, write: is.boolean }],
   key: [{ publication: id }, { region: (value) => RemoteRegion.fromJSON(value) }],
   release: [{ publications: ids }, {}],
@@ -243,6 +266,15 @@ export function decodeSlices(table: Buffer, size: number): number[] {
     slices.push(offset, length);
   }
   return slices;
+}
+
+/** The immediate data of each slice of a write over EFA: the tag of its batch, and all the bytes of that. */
+export function encodeTally(tag: number, bytes: number): number {
+  return tag * 2 ** 24 + bytes;
+}
+
+export function decodeTally(immediate: number): { tag: number; bytes: number } {
+  return { tag: immediate >>> 24, bytes: immediate & 0xff_ffff };
 }
 
 /** The body is a copy. A type of a later release gives no request. */

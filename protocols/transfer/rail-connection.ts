@@ -72,7 +72,7 @@ export class Attempt {
     this.hello = await this.ask("hello", {});
   }
 
-  async ask<T extends "hello">(type: T, fields: format.Fields<T>): Promise<format.Answer<T>> {
+  async ask<T extends "hello" | "attach">(type: T, fields: format.Fields<T>): Promise<format.Answer<T>> {
     const { connection } = this.control;
     const { signal } = this.target;
     const asked = Promise.race([this.control.ask(type, fields), connection.closed.then(() => null)]);

@@ -4,7 +4,8 @@ import { onAbort, unlessAborted } from "../../util/abort.ts";
 import { peerGone, type RdmaError, toFailure } from "../../util/error.ts";
 import { findAddress, listDevices, type ProtectionDomain } from "../../verbs/mod.ts";
 import { dialOver, type TransportName, type TransportOptions } from "../kit/transport.ts";
-import { checkDevices, leftOut, PeerCards, recentAddresses } from "./cards.ts";
+import { checkDevices, efaCards, leftOut, mayUse, PeerCards, recentAddresses } from "./cards.ts";
+import { overEfa } from "./efa/client.ts";
 import { type Answer, type Fields, type Refusal, type RequestType, transferError } from "./format.ts";
 import { type DialOptions, dialRail, type RailConnection, type Way } from "./rail-connection.ts";
 import { openRc } from "./rc.ts";
@@ -105,6 +106,7 @@ export class Rails {
   #onRail: RailsOptions["onRail"];
   #server: string | undefined;
   #way: Way = openRc;
+  #efaCards: string[] = [];
   #reviving: Promise<void> | undefined;
 
   constructor(options: RailsOptions) {
@@ -226,8 +228,7 @@ export class Rails {
   }
 
   #mayUse(name: string): boolean {
-    const { device = name, devices } = this.#options;
-    return this.transport === "tcp" || (device === name && (devices?.includes(name) ?? true));
+    return this.transport === "tcp" || mayUse(name, this.#options);
   }
 
   #whyUnused(name: string): RdmaError {
@@ -251,7 +252,13 @@ export class Rails {
   }
 
   #useCards(first: RailState, connection: RailConnection): void {
-    if (this.#options.rails === undefined) this.#discover(first, connection);
+    if (this.#options.rails === undefined) {
+      if (this.#way === openRc) this.#discover(first, connection);
+      const route = { ...this.#dialled, hostname: connection.remoteAddr.hostname };
+      for (const device of this.#efaCards.slice(1)) {
+        this.#add([{ ...route, device }], { proven: true, device });
+      }
+    }
     if (!this.#mayUse(connection.device)) this.#drop(first, connection);
     this.#unused = listDevices().map(({ name }) => ({
       ...blankReport({ transport: "rdma", device: name }, {}),
@@ -289,10 +296,11 @@ export class Rails {
   }
 
   #openFirst(): Promise<RailConnection> {
+    if (this.#options.transport !== "tcp") checkDevices(this.#options.devices);
     return dialOver({ ...this.#options, signal: this.#closing.signal }, {
       rdma: async (signal) => {
-        checkDevices(this.#options.devices);
-        return await this.#open(this.#dialled, openRc, signal);
+        const [efa] = this.#efaCards = efaCards(this.#options, this.cards);
+        return await this.#open(this.#dialled, efa === undefined ? openRc : overEfa(efa), signal);
       },
       tcp: (signal) => this.#open(this.#dialled, openTcp, signal),
       drop: (connection) => connection.close(),

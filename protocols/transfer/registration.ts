@@ -31,11 +31,18 @@ export interface PlacementOptions extends Pick<Access, "onDemand" | "relaxedOrde
   devices?: readonly string[];
 }
 
+function isForeign(source: MemorySource): source is Dmabuf | ForeignMemory {
+  return !(source instanceof Memory) && ("fd" in source || "address" in source);
+}
+
 function register(pd: ProtectionDomain, source: MemorySource, access: Access): MemoryRegion {
-  if (source instanceof Memory) return pd.register(source, access);
-  if ("fd" in source) return pd.registerDmabuf(source, access);
-  if ("address" in source) return pd.registerAddress(source.address, source.length, access);
-  return pd.register(source, access);
+  if (isForeign(source)) {
+    return "fd" in source
+      ? pd.registerDmabuf(source, access)
+      : pd.registerAddress(source.address, source.length, access);
+  }
+  // Where a card takes no writes, the server copies them.
+  return pd.register(source, pd.device.capabilities.writes ? access : { ...access, remoteWrite: false });
 }
 
 /** @internal The regions of one piece of memory: on the cards that it is pinned on, and on later ones when asked. */
@@ -54,12 +61,15 @@ export class Registration {
       const kinds = "a Memory, a buffer, a view, { fd, length } or { address, length }";
       throw new TypeError(`memory must be ${kinds}, not ${describe(source)}`);
     }
-    const isForeign = !(source instanceof Memory) && ("fd" in source || "address" in source);
-    this.bytes = isForeign ? undefined : new HostBytes(source);
+    this.bytes = isForeign(source) ? undefined : new HostBytes(source);
     this.length = (this.bytes ?? source as ForeignMemory).length;
     this.#source = source;
     this.#access = access;
     this.#devices = devices;
+  }
+
+  get takesWrites(): boolean {
+    return this.#access.remoteWrite === true;
   }
 
   /** Its remote keys, each with its card's name. */

@@ -42,8 +42,8 @@ function portName({ device, port }: HostAddress): string {
   return `${device}/${port}`.slice(-MAX_PORT_NAME);
 }
 
-/** So that mlx5_2 comes before mlx5_10. */
-function byNumber(a: string, b: string): number {
+/** @internal So that mlx5_2 comes before mlx5_10. */
+export function byNumber(a: string, b: string): number {
   return a.length - b.length || (a < b ? -1 : 1);
 }
 

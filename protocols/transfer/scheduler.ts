@@ -6,7 +6,7 @@ import { ignore, type Waiter } from "../../util/waiter.ts";
 import type { RemoteRegion } from "../../verbs/mod.ts";
 import type { Span } from "./blocks.ts";
 import type { Batch, DataQueue, Work } from "./data-queue.ts";
-import { protocolError } from "./format.ts";
+import { protocolError, transferError } from "./format.ts";
 import type { Keys, OpenName } from "./keys.ts";
 import type { RailConnection } from "./rail-connection.ts";
 import type { Rail, Rails } from "./rails.ts";
@@ -41,6 +41,11 @@ interface Lane {
   keys: Keys;
   /** The calls that wait for room here, since the rails that had some could not take them. */
   blocked: Fifo<Call>;
+}
+
+function lostWrite(cause: RdmaError): RdmaError {
+  const what = "A rail has failed with a write under way, which on EFA may still land, so it is not repeated";
+  return transferError(cause.code, `${what}. ${cause.message}`, cause);
 }
 
 export class Scheduler {
@@ -139,7 +144,10 @@ export class Scheduler {
     this.#lanes = this.#lanes.filter((lane) => lane.queue !== queue);
     const struck = new Set<Call>();
     for (const { work: call, index, skip, bytes } of queue.close()) {
-      if (call.opcode === "write") this.#unfenced.add(connection.id);
+      if (call.opcode === "write") {
+        this.#unfenced.add(connection.id);
+        if (!queue.canBeFenced) call.failure ??= { reason: lostWrite(error) };
+      }
       call.batches--;
       struck.add(call);
       if (call.failure === undefined && call.spans.push({ index, skip, bytes }) === 1) {

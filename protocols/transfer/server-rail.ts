@@ -21,6 +21,8 @@ export interface DataEnd extends Pick<KeyHolder, "keyFor" | "close"> {
 export class ServerRail implements KeyHolder {
   readonly loans: Loans = new Loans();
   readonly remoteAddr: IpAddress;
+  /** Its card, or over TCP nothing. */
+  readonly device: string;
   readonly #control: ControlConnection;
   readonly #closing = new AbortController();
   readonly #onClose: (gone: Promise<void>, error: unknown) => void;
@@ -30,8 +32,13 @@ export class ServerRail implements KeyHolder {
   #attaching: Promise<unknown> | undefined;
   #data: DataEnd | undefined;
 
-  constructor(control: ControlConnection, onClose: (gone: Promise<void>, error: unknown) => void) {
+  constructor(
+    control: ControlConnection,
+    device: string,
+    onClose: (gone: Promise<void>, error: unknown) => void,
+  ) {
     this.remoteAddr = control.remoteAddr as IpAddress;
+    this.device = device;
     this.#control = control;
     this.#onClose = onClose;
   }

@@ -3,7 +3,7 @@ import type { IpAddress } from "../../cm/mod.ts";
 import type { SocketListener } from "../../connection/mod.ts";
 import type { WaitOptions } from "../../util/abort.ts";
 import { Closable, drainAndClose, type ShutdownOptions } from "../../util/closable.ts";
-import { peerGone, RdmaError } from "../../util/error.ts";
+import { peerGone, RdmaError, toFailure } from "../../util/error.ts";
 import * as is from "../../util/options.ts";
 import { ignore, isolate } from "../../util/waiter.ts";
 import { findAddress, type HostAddress } from "../../verbs/mod.ts";
@@ -11,8 +11,9 @@ import { BINDING, type Binding } from "../kit/options.ts";
 import { secret } from "../kit/secret.ts";
 import { listenOver, transport, type TransportOptions } from "../kit/transport.ts";
 import { Admission, type Entrant } from "./admission.ts";
-import { Cards, checkDevices, devices, PLACEMENT, recentAddresses } from "./cards.ts";
+import { Cards, checkDevices, devices, efaCards, mayUse, PLACEMENT, recentAddresses } from "./cards.ts";
 import { Catalog, type Notice } from "./catalog.ts";
+import { SrdTarget } from "./efa/server.ts";
 import * as format from "./format.ts";
 import type { Publication, PublishOptions } from "./publication.ts";
 import type { Rail } from "./rails.ts";
@@ -63,8 +64,9 @@ export class TransferServer extends Closable {
   readonly #id = format.newId();
   readonly #options: is.Checked<typeof OPTIONS>;
   readonly #listener: SocketListener<true>;
-  /** Whether any client can come through a card. */
-  readonly #hasCards: boolean;
+  readonly #efaCards: string[];
+  /** Whether it listens through the connection manager. */
+  readonly #takesRc: boolean;
   readonly #cards = new Cards();
   readonly #catalog = new Catalog();
   readonly #rails = new Map<string, ServerRail>();
@@ -82,26 +84,27 @@ export class TransferServer extends Closable {
       );
     }
     this.#options = options;
+    this.#efaCards = this.#findEfaCards();
     const admission = new Admission(options, {
       cards: this.#cards,
+      efaCards: this.#efaCards,
       rails: this.#rails,
       serve: (entrant) => this.#serve(entrant),
     });
-    this.#listener = listenOver(options, {
-      rdma: (...args) => admission.overRdma(...args),
-      tcp: (...args) => admission.overTcp(...args),
-      drop: ignore,
-      defaults: { serviceLevel: options.serviceLevel },
-      greets: true,
-    });
-    this.addr = this.#listener.addr;
-    this.#hasCards = this.#listener.connectionManagerFd >= 0;
     try {
-      if (this.#hasCards) checkDevices(options.devices);
+      this.#listener = listenOver(this.#efaCards.length > 0 ? { ...options, transport: "tcp" } : options, {
+        rdma: (...args) => admission.overRdma(...args),
+        tcp: (...args) => admission.overTcp(...args),
+        drop: ignore,
+        defaults: { serviceLevel: options.serviceLevel },
+        greets: true,
+      });
     } catch (error) {
-      this.close();
+      this.#cards.close();
       throw error;
     }
+    this.addr = this.#listener.addr;
+    this.#takesRc = this.#listener.connectionManagerFd >= 0;
     this.#listen();
   }
 
@@ -153,6 +156,19 @@ export class TransferServer extends Closable {
     this.#cards.close();
   }
 
+  #findEfaCards(): string[] {
+    const options = this.#options;
+    if (options.transport === "tcp") return [];
+    checkDevices(options.devices);
+    try {
+      return efaCards(options, this.#cards);
+    } catch (error) {
+      this.#cards.close();
+      if (options.transport === "auto") return [];
+      throw error;
+    }
+  }
+
   /** Each connection is served by the time it comes here, so this waits for the listener's end. */
   async #listen(): Promise<void> {
     try {
@@ -165,11 +181,11 @@ export class TransferServer extends Closable {
 
   /** The addresses of the cards that the listener is on. */
   #ownAddresses(): HostAddress[] {
-    if (!this.#hasCards) return [];
-    const { hostname, device, devices, family } = this.#options;
+    if (!this.#takesRc) return [];
+    const { hostname, family } = this.#options;
     const bound = hostname === undefined ? undefined : this.addr;
     const all = recentAddresses().filter((each) =>
-      each.device === (device ?? each.device) && (devices?.includes(each.device) ?? true) &&
+      mayUse(each.device, this.#options) &&
       each.family === (family ?? (bound?.hostname === "0.0.0.0" ? "ipv4" : each.family))
     );
     const only = bound && findAddress(bound.hostname, all);
@@ -181,6 +197,7 @@ export class TransferServer extends Closable {
     const own = this.#ownAddresses();
     const routable = own.filter(({ linkLocal }) => !linkLocal);
     for (const { device } of routable.length > 0 ? routable : own) this.#cards.domain(device);
+    for (const device of this.#efaCards) this.#cards.domain(device);
   }
 
   #serve({ id, control, transport, device }: Entrant): void {
@@ -189,7 +206,7 @@ export class TransferServer extends Closable {
     const tell = (state: Pick<Rail, "up" | "error">): void =>
       queueMicrotask(() => this.isOpen && this.#options.onRail?.({ ...report, ...state }));
     tell({ up: true });
-    const rail = new ServerRail(control, (gone, cause) => {
+    const rail = new ServerRail(control, device, (gone, cause) => {
       const error = cause instanceof RdmaError ? cause : control.closeInfo?.error ?? peerGone();
       if (error.code === "EPROTO") isolate(() => this.#options.onError?.(error, remoteAddr));
       tell({ up: false, error });
@@ -212,10 +229,24 @@ export class TransferServer extends Closable {
     }
   }
 
+  #attach(rail: ServerRail, client: format.SrdAddress): format.SrdAddress | format.Refusal {
+    if (!this.#efaCards.includes(rail.device) || !rail.expects(rail.remoteAddr)) return format.NO_EFA;
+    try {
+      const target = new SrdTarget(this.#cards.domain(rail.device), client, rail.loans);
+      rail.attach(() => target);
+      return target.address;
+    } catch (error) {
+      const { code, message } = toFailure(error);
+      return { code, reason: message };
+    }
+  }
+
   #answer(rail: ServerRail, request: format.Request | undefined, bytes: Notice["bytes"]): object {
     switch (request?.type) {
       case "hello":
         return { server: this.#id, addresses: advertise(this.#ownAddresses()) };
+      case "attach":
+        return this.#attach(rail, request);
       case "open":
         return this.#catalog.open(request.name);
       case "key":

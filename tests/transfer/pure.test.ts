@@ -129,6 +129,7 @@ function slicesOf(list, span, limits) {
     assert.ok(
       batch.length <= limits.slices && batch.reduce((sum, { length }) => sum + length, 0) <= limits.bytes,
     );
+    assert.ok(batch.every(({ length }) => length <= limits.longest));
     assert.equal(list.remoteEnd, batch.at(-1).remote + batch.at(-1).length);
     slices.push(...batch);
   }
@@ -137,7 +138,11 @@ function slicesOf(list, span, limits) {
 
 test("slices cover the blocks byte for byte, and so does a batch that is cut again", () => {
   const block = fc.record({ localOffset: fc.nat(6), remoteOffset: fc.nat(6), length: fc.nat(6) });
-  const limit = fc.record({ slices: fc.integer({ min: 1, max: 5 }), bytes: fc.integer({ min: 1, max: 9 }) });
+  const limit = fc.record({
+    slices: fc.integer({ min: 1, max: 5 }),
+    bytes: fc.integer({ min: 1, max: 9 }),
+    longest: fc.integer({ min: 1, max: 9 }),
+  });
   const pairs = (slices) =>
     slices.flatMap(({ local, remote, length }) => Array.from({ length }, (_, i) => [local + i, remote + i]));
   check(fc.array(block, { maxLength: 30 }), limit, limit, (blocks, first, second) => {
@@ -164,7 +169,7 @@ test("adjacent blocks are joined, and one beyond 4 GiB is sliced", () => {
   }));
   const list = new BlockList(blocks, { local: 2 ** 33, remote: 2 ** 33 }), step = 1.25 * 2 ** 30;
   assert.deepEqual(
-    slicesOf(list, { index: 0, skip: 0, bytes: list.bytes }, { slices: 9, bytes: step }),
+    slicesOf(list, { index: 0, skip: 0, bytes: list.bytes }, { slices: 9, bytes: step, longest: step }),
     [0, 1, 2, 3].map((i) => ({ local: i * step, remote: 7 + i * step, length: step })),
   );
 });

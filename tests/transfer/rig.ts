@@ -1,5 +1,5 @@
 import process from "node:process";
-import { allocateMemory, Connection } from "../../mod.ts";
+import { allocateMemory, Connection, openDevice } from "../../mod.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
 import { Scheduler } from "../../protocols/transfer/scheduler.ts";
 import { Channel } from "../../protocols/transfer/tcp/channel.ts";
@@ -11,8 +11,13 @@ const { abridged, place } = environment;
 /** With no card, the suites run over TCP. */
 export const onTcp = place === "host";
 if (onTcp) process.env.RDMAKIT_TRANSPORT = "tcp";
-export const onRc = !onTcp;
+export const onRc = !onTcp && place !== "efa";
 export const address = onRc ? environment.address : "127.0.0.1";
+/** Whether an EFA card does the writes itself, so that they fail with their rail. */
+export const efaWrites = place === "efa" && (() => {
+  using device = openDevice();
+  return device.capabilities.writes;
+})();
 /** The class of the control connections. */
 export const Control = onRc ? Connection : Channel;
 

@@ -6,7 +6,6 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { allocateMemory } from "../../mod.ts";
 import { TcpConnection } from "../../protocols/kit/tcp-connection.ts";
-import { dialTcp } from "../../protocols/kit/tcp.ts";
 import * as format from "../../protocols/transfer/format.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
 import { TcpQueue } from "../../protocols/transfer/tcp/data.ts";
@@ -105,7 +104,7 @@ test("strangers, other versions, silent clients and too many rails keep no TCP c
     timeout: 2000,
     onError: (e) => errors.push(e),
   });
-  const dial = async () => stack.use(new TcpConnection(await dialTcp(target(server))));
+  const dial = async () => stack.use(await TcpConnection.dial(target(server)));
   const fields = { version: 2, role: "control", card: 0, rail: format.newId(), challenge: noise(16) };
   for (const [other, welcome] of [[{ version: 3 }, [2, 0]], [{ role: "data" }, [2, 1]]]) {
     const connection = await dial();

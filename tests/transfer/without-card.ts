@@ -4,11 +4,12 @@ import process from "node:process";
 import { allocateMemory } from "../../mod.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
 
-const common = { hostname: "127.0.0.1", secret: "known", transport: process.argv[2], devices: ["mlx5_0"] };
+const [transport, device = "mlx5_0"] = process.argv.slice(2), devices = [device];
+const common = { hostname: "127.0.0.1", secret: "known", transport, devices };
 const blocks = [{ localOffset: 1, remoteOffset: 2, length: 100_000 }];
 using theirs = allocateMemory(2 ** 20), ours = allocateMemory(2 ** 20);
 await using server = listenTransfer({ ...common, port: 0 });
-server.publish("kv", theirs, { write: true, devices: ["mlx5_0"] });
+server.publish("kv", theirs, { write: true, devices });
 await using peer = await connectTransfer({ ...common, port: server.addr.port });
 const local = peer.register(ours), kv = await peer.open("kv");
 ours.bytes.fill(7);

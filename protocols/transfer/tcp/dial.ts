@@ -1,7 +1,6 @@
 // The client's handshakes over TCP, and a rail that has nothing else.
 import { peerGone } from "../../../util/error.ts";
 import { TcpConnection } from "../../kit/tcp-connection.ts";
-import { dialTcp } from "../../kit/tcp.ts";
 import * as format from "../format.ts";
 import { type Attempt, type DataPath, serverRefuses } from "../rail-connection.ts";
 import { Channel } from "./channel.ts";
@@ -13,7 +12,7 @@ async function greet(
   hostname: string,
   greeting: Uint8Array,
 ): Promise<{ connection: TcpConnection; challenge: Uint8Array }> {
-  const connection = attempt.opened.use(new TcpConnection(await dialTcp({ ...attempt.target, hostname })));
+  const connection = attempt.opened.use(await TcpConnection.dial({ ...attempt.target, hostname }));
   connection.send(greeting);
   const answer = await connection.receive(attempt.target);
   if (answer === null) throw peerGone();

@@ -5,18 +5,30 @@ import { Connection, openDevice } from "../../mod.ts";
 import { DataQueue } from "../../protocols/transfer/data-queue.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
 import { deviceMemory } from "../support/cards.ts";
-import { abridged, deviceName } from "../support/environment.ts";
+import { abridged, deviceName, onEfa } from "../support/environment.ts";
 import { startScript, until } from "../support/process.ts";
 import { assertSameBytes } from "../support/sockets.ts";
 import "./admission.ts";
 import "./peers.ts";
 import "./tcp.ts";
-import { address, Control, onRc, onTcp, secret, setUp, simulated, simulatedRc, SIZE, target } from "./rig.ts";
+import {
+  address,
+  Control,
+  efaWrites,
+  onRc,
+  onTcp,
+  secret,
+  setUp,
+  simulated,
+  simulatedRc,
+  SIZE,
+  target,
+} from "./rig.ts";
 import { noise, reversed, whole } from "./support.ts";
 
 test("scattered blocks are read and written, and nothing between them", async () => {
   using rig = await setUp({ rails: 2 });
-  const { theirs, local, kv, peer } = rig, count = abridged ? 200 : 100_000;
+  const { theirs, local, kv, peer } = rig, count = abridged ? 200 : onEfa ? 5000 : 100_000;
   const blocks = reversed(count, 40).map((block, i) => ({ ...block, length: i % 40 }));
   blocks.push({ localOffset: SIZE / 2, remoteOffset: SIZE / 2 + 1, length: SIZE / 2 - 1 });
   const total = blocks.reduce((sum, { length }) => sum + length, 0);
@@ -34,10 +46,11 @@ test("scattered blocks are read and written, and nothing between them", async ()
   }
   assert.equal(kv.length, SIZE);
   // A rail joins in once its key has come, and short calls can be over before that.
+  const rails = () => peer.rails.slice(0, 2);
   let calls = 2;
-  for (; calls < 50 && peer.rails.some(({ bytes }) => bytes === 0); calls++) await kv.read(local, blocks);
+  for (; calls < 50 && rails().some(({ bytes }) => bytes === 0); calls++) await kv.read(local, blocks);
   assert.deepEqual(
-    peer.rails.map(({ transport, device, up, bytes }) => [transport, device, up, bytes > 0]),
+    rails().map(({ transport, device, up, bytes }) => [transport, device, up, bytes > 0]),
     Array(2).fill(onTcp ? ["tcp", "", true, true] : ["rdma", deviceName, true, true]),
   );
   assert.equal(peer.rails[0].bytes + peer.rails[1].bytes, calls * total);
@@ -163,6 +176,7 @@ test("a withdrawn name gives ESTALE, spares what took its place, and holds up no
   published.close();
   server.publish("kv", theirs, { write: true });
   local.bytes.fill(7);
+  if (efaWrites) await assert.rejects(kv.write(local, whole(100)), /may still land/);
   await assert.rejects(kv.write(local, whole(100)), { code: "ESTALE" });
   await assert.rejects(kv.write(local, [], { notice: new Uint8Array(0) }), { code: "ESTALE" });
   await reading;
@@ -208,7 +222,7 @@ test("calls fail while the server is gone, and after its restart give ESTALE unt
 for (const rails of [1, 2]) {
   test(
     `a call survives the failure of the first of ${rails} rails, which comes back`,
-    simulated,
+    efaWrites ? { skip: "EFA's own writes fail with their rail" } : simulated,
     async () => {
       using rig = await setUp({ rails });
       const { server, theirs, peer, local, kv, queuePairs, lives } = rig;
