@@ -125,9 +125,9 @@ async function byHandOnTcp(connection, greeting) {
     connection,
     send: (...frames) => new Promise((resolve) => connection.socket.write(bytesOf(frames), resolve)),
     stopReading: () => connection.socket.pause(),
-    async next(type) {
+    async next(...types) {
       for (;;) {
-        while (reader.next()) if (reader.type === type) return reader;
+        while (reader.next()) if (types.includes(reader.type)) return reader;
         reader.feed(await chunks.take());
       }
     },

@@ -88,23 +88,28 @@ test("a client that resets its socket has left, as one on RDMA whose process end
 });
 
 test("connections that share a thread's buffers never get each other's bytes", withoutCard, async () => {
-  const file = noise(12 * MIB);
-  using rig = await serving({ copied: () => file, lent: () => inPlace(file) });
+  const file = noise(MIB), REPLIES = 12;
+  function lent() {
+    const page = file.slice();
+    return inPlace(page, () => page.fill(0));
+  }
+  using rig = await serving({ copied: () => file, lent });
   const clients = await Promise.all(Array.from({ length: 20 }, () => rig.dial()));
   // Their sockets fill, and keep what they were last given while the others go on.
   const stallers = [await dialByHand(rig.server), await dialByHand(rig.server)];
   for (const [i, staller] of stallers.entries()) {
     staller.stopReading();
-    await staller.send(callFrame(0, i ? "lent" : "copied"));
+    await staller.send(...Array.from({ length: REPLIES }, (_, id) => callFrame(id, i ? "lent" : "copied")));
   }
   for (const size of [10, 3000, 300 * KIB, MIB, 10]) {
     await Promise.all(clients.map((client) => assertEchoes(client, size)));
   }
   for (using staller of stallers) {
+    const received = Array(REPLIES).fill(0);
     staller.connection.socket.resume();
-    for (let at = 0; at < file.length;) {
-      const piece = (await staller.next(at === 0 ? REPLY : DATA)).body();
-      assertSameBytes(piece, file.subarray(at, at += piece.length));
+    while (received.some((length) => length < MIB)) {
+      const frame = await staller.next(REPLY, DATA), at = received[frame.id];
+      assertSameBytes(frame.body(), file.subarray(at, received[frame.id] += frame.size));
     }
   }
 });
