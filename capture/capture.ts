@@ -1,6 +1,6 @@
 import type { WaitOptions } from "../util/abort.ts";
-import { checkInteger, checkSignal, describe } from "../util/check.ts";
-import { instance, optional, readOptions, unchecked } from "../util/options.ts";
+import { checkSignal } from "../util/check.ts";
+import * as is from "../util/options.ts";
 import { Resource } from "../verbs/resource.ts";
 import type { LinkType } from "./link-type.ts";
 import type { Packet, PacketView } from "./packet.ts";
@@ -34,14 +34,10 @@ const PER_TURN = 64;
 /** The packets that one `dispatch` looks at, so that it returns even under a flood. */
 const PER_DISPATCH = 1024;
 
-function checkReader(callback: unknown, count: unknown): number {
-  if (typeof callback !== "function") {
-    throw new TypeError(`callback must be a function, not ${describe(callback)}`);
-  }
-  return count === undefined || count === Infinity
-    ? Infinity
-    : checkInteger("count", count, 0, Number.MAX_SAFE_INTEGER);
-}
+const checkCallback = is.callback<Callback>();
+const checkCount: is.Check<number> = (count, name) =>
+  count === undefined || count === Infinity ? Infinity : is.integer(0)(count, name);
+const LOOP = { count: checkCount, signal: is.optional(is.instance(AbortSignal)) };
 
 /**
  * Packets from a device or a file, for one reader at a time. Its `handle` is the `ibv_context` or the `pcap_t`.
@@ -95,7 +91,7 @@ export class Capture extends Resource implements AsyncIterable<PacketView> {
   /** Replaces the filter with a tcpdump expression (`pcap_setfilter`). An empty one passes everything. */
   setFilter(expression: string): void {
     this.assertOpen();
-    const filter = createFilter(expression, this.linkType);
+    const filter = createFilter(is.text()(expression, "filter"), this.linkType);
     this.#filter?.close();
     this.#filter = filter;
   }
@@ -105,8 +101,8 @@ export class Capture extends Resource implements AsyncIterable<PacketView> {
    * {@link Capture.breakLoop}. Resolves to the number of calls. What the callback throws rejects it.
    */
   async loop(callback: (packet: PacketView) => void, options: CaptureLoopOptions = {}): Promise<number> {
-    const shape = { count: unchecked(), signal: optional(instance(AbortSignal)) };
-    const count = checkReader(callback, readOptions("loop", shape, options).count);
+    checkCallback(callback, "callback");
+    const { count } = is.readOptions("loop", LOOP, options);
     const source = this.#source;
     this.#assertIdle();
     checkSignal(options.signal);
@@ -135,7 +131,8 @@ export class Capture extends Resource implements AsyncIterable<PacketView> {
    * and returns their number. It may leave some for the next call, and {@link Capture.fd} then stays readable.
    */
   dispatch(callback: (packet: PacketView) => void, count?: number): number {
-    const limit = checkReader(callback, count);
+    checkCallback(callback, "callback");
+    const limit = checkCount(count, "count");
     this.#assertIdle();
     let quiet = false;
     try {

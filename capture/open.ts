@@ -1,7 +1,6 @@
 // Finds devices and ports, chooses a source and opens it.
 import { RdmaError } from "../util/error.ts";
 import { listDirectory, readSystemFile } from "../ffi/libc/system.ts";
-import { describe } from "../util/check.ts";
 import { integer, oneOf, optional, readOptions, type ShapeOf, text } from "../util/options.ts";
 import { type Device, listDevices, openDevice, type Port } from "../verbs/mod.ts";
 import { Capture } from "./capture.ts";
@@ -127,12 +126,9 @@ export function listCaptureDevices(): CaptureDevice[] {
  * ```
  */
 export function openCapture(options: CaptureOptions = {}): Capture {
-  const { device: named, via, slots, timestamps, filter, ...lengths } = readOptions(
-    "openCapture",
-    OPTIONS,
-    options,
-  );
-  const snapLength = lengths.snapLength || SLOT_SIZE;
+  const checked = readOptions("openCapture", OPTIONS, options);
+  const { device: named, via, slots, timestamps, filter } = checked;
+  const snapLength = checked.snapLength || SLOT_SIZE;
   const slotSize = Math.max(SLOT_SIZE, snapLength);
   if ((slots ?? 0) * slotSize >= 2 ** 31) {
     throw new RangeError(`${slots} slots of ${slotSize} bytes are more than the 2 GiB that a ring may have`);
@@ -174,7 +170,7 @@ export function openCapture(options: CaptureOptions = {}): Capture {
  * ```
  */
 export function openCaptureFile(path: string, options: CaptureFileOptions = {}): Capture {
-  if (typeof path !== "string") throw new TypeError(`path must be a string, not ${describe(path)}`);
+  text()(path, "path");
   const { filter, snapLength } = readOptions("openCaptureFile", FILE_OPTIONS, options);
   return withFilter(openFile(path, snapLength || MAX_SNAP_LENGTH), filter);
 }

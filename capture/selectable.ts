@@ -1,7 +1,6 @@
-import { errno, systemError } from "../ffi/runtime/errno.ts";
+import { Bell } from "../ffi/libc/bell.ts";
 import * as c from "../ffi/libc/functions.ts";
-
-const COUNTER = new BigUint64Array(new ArrayBuffer(8));
+import { errno, systemError } from "../ffi/runtime/errno.ts";
 
 function check(result: number, operation: string): number {
   if (result < 0) throw systemError(errno(), { operation, action: "make the capture's descriptor" });
@@ -14,35 +13,32 @@ function check(result: number, operation: string): number {
  */
 export class Selectable {
   readonly fd: number;
-  #flag = -1;
+  readonly #bell: Bell;
   #raised = false;
 
   /** `source` is -1 if there is none. It starts out readable. */
   constructor(source: number) {
-    this.fd = check(c.epoll_create1(c.O_CLOEXEC), "epoll_create1");
-    try {
-      this.#flag = check(c.eventfd(0, c.O_CLOEXEC | c.O_NONBLOCK), "eventfd");
-      // An epoll_event starts with its mask. Nobody fetches these events, so they need no data.
-      const event = Int32Array.of(c.EPOLLIN, 0, 0, 0);
-      for (const fd of [this.#flag, source]) {
-        if (fd >= 0) check(c.epoll_ctl(this.fd, c.EPOLL_CTL_ADD, fd, event), "epoll_ctl");
-      }
-    } catch (error) {
-      this.close();
-      throw error;
+    using undo = new DisposableStack();
+    this.#bell = undo.use(Bell.create());
+    this.fd = undo.adopt(check(c.epoll_create1(c.O_CLOEXEC), "epoll_create1"), c.close);
+    // An epoll_event starts with its mask. Nobody fetches these events, so they need no data.
+    const event = Int32Array.of(c.EPOLLIN, 0, 0, 0);
+    for (const fd of [this.#bell.fd, source]) {
+      if (fd >= 0) check(c.epoll_ctl(this.fd, c.EPOLL_CTL_ADD, fd, event), "epoll_ctl");
     }
+    undo.move();
     this.raise(true);
   }
 
   raise(raised: boolean): void {
     if (raised === this.#raised) return;
     this.#raised = raised;
-    COUNTER[0] = 1n;
-    (raised ? c.write : c.read)(this.#flag, COUNTER, 8);
+    if (raised) this.#bell.ring();
+    else this.#bell.silence();
   }
 
   close(): void {
     c.close(this.fd);
-    if (this.#flag >= 0) c.close(this.#flag);
+    this.#bell.close();
   }
 }

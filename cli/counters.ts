@@ -10,10 +10,9 @@ import { formatPrometheus } from "../diagnostics/prometheus.ts";
 import {
   addExamples,
   addSharedOptions,
+  durationUpTo,
   integerBetween,
-  parseDuration,
   type SharedOptions,
-  UsageError,
 } from "./options.ts";
 import { formatSize, formatTable, jsonText, printJson, writeOutput } from "./output.ts";
 
@@ -63,15 +62,14 @@ function onPort(counters: readonly CounterRate[], { ibPort }: Options): CounterR
 async function watch(options: Options): Promise<void> {
   const { device, interval = 1000, count = Infinity } = options;
   let printed = 0;
-  for await (const sample of watchCounters({ device, interval: Math.round(interval) })) {
+  for await (const sample of watchCounters({ device, interval })) {
     await writeOutput(formatSample({ ...sample, counters: onPort(sample.counters, options) }, options));
     if (++printed === count) break;
   }
 }
 
 async function run(options: Options): Promise<void> {
-  const { device, ibPort, json, prometheus, interval = 1000 } = options;
-  if (interval < 1) throw new UsageError("--interval must be at least 1ms");
+  const { device, ibPort, json, prometheus } = options;
   const all = readCounters({ device });
   const counters = onPort(all, options);
   if (ibPort !== undefined && all.length > 0 && !all.some(({ port }) => port === ibPort)) {
@@ -97,7 +95,7 @@ export function define(command: Command): void {
   );
   addSharedOptions(command, "device", "ibPort")
     .option("-w, --watch", "keep printing the counters that move, with their rates")
-    .addOption(ofWatch("--interval <time>", "watch, this often (default: 1s)").argParser(parseDuration))
+    .addOption(ofWatch("--interval <time>", "watch, this often (default: 1s)").argParser(durationUpTo()))
     .addOption(ofWatch("-c, --count <n>", "watch, and stop after this many").argParser(integerBetween(1)))
     .option("--all", "when watching, also print the counters that stand still")
     .addOption(

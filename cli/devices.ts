@@ -43,7 +43,6 @@ function formatPort(device: DeviceDescription, port: PortDescription): string {
   return heading + formatTable([...gids, ...addresses]);
 }
 
-/** A device with its ports and GIDs. */
 export function formatDevice(device: DeviceDescription): string {
   const { problem } = device;
   return line(device.default, "", device.name, [

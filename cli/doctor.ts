@@ -5,10 +5,9 @@ import type { Finding } from "../diagnostics/finding.ts";
 import {
   addExamples,
   addSharedOptions,
+  durationUpTo,
   integerBetween,
-  parseDuration,
   type SharedOptions,
-  UsageError,
 } from "./options.ts";
 import { plural, printJson } from "./output.ts";
 import { formatReport, gatherReport } from "./report.ts";
@@ -47,13 +46,7 @@ function verdict({ ok, device, findings }: HostDiagnosis, gidIndex: number | und
 }
 
 async function run({ device, ibPort, gidIndex, timeout, json, report }: Options): Promise<void> {
-  if (timeout === 0) throw new UsageError("--timeout must be more than 0");
-  const diagnosis = await diagnose({
-    device,
-    port: ibPort,
-    gidIndex,
-    timeout: timeout && Math.ceil(timeout),
-  });
+  const diagnosis = await diagnose({ device, port: ibPort, gidIndex, timeout });
   if (!diagnosis.ok) process.exitCode = 1;
   const text = `${diagnosis.findings.map(formatFinding).join("")}\n${verdict(diagnosis, gidIndex)}\n`;
   const facts = report ? gatherReport() : undefined;
@@ -68,7 +61,7 @@ export function define(command: Command): void {
   );
   addSharedOptions(command, "device", "gidIndex")
     .option("-i, --ib-port <n>", "port of the card (default: the first active one)", integerBetween(1, 255))
-    .option("--timeout <time>", "limit on the transfer (default: 10s)", parseDuration)
+    .option("--timeout <time>", "limit on the transfer (default: 10s)", durationUpTo())
     .option("--report", "add what a bug report needs; it has the cards' addresses, but no host or user name");
   addSharedOptions(command, "json").action(run);
   addExamples(

@@ -14,9 +14,9 @@ import { interruptSignal } from "./interrupt.ts";
 import {
   addExamples,
   addSharedOptions,
+  durationUpTo,
   integerBetween,
   parseAddress,
-  parseDuration,
   parseHostname,
   type SharedOptions,
   UsageError,
@@ -49,24 +49,10 @@ async function run(options: Options): Promise<void> {
   const { count = 500, duration = 100, timeout = 60_000 } = options;
   const port = firstHost?.port ?? options.port ?? DEFAULT_PORT;
   if (port === 0) throw new UsageError("The ranks must agree on a port, so it cannot be 0");
-  if (timeout < 1000 || timeout > 86_400_000) throw new UsageError("--timeout must be from 1s to 24h");
-  if (duration < 1 || duration > LIMITS.duration) {
-    throw new UsageError(
-      `--duration must be from 1ms to ${LIMITS.duration / 1000}s. A bare number is seconds`,
-    );
-  }
+  if (timeout < 1000) throw new UsageError("--timeout must be at least 1s");
   const secret = readSecret(options);
-  const settings = {
-    ...options,
-    rank,
-    size,
-    port,
-    count,
-    duration,
-    timeout,
-    secret,
-    signal: interruptSignal(),
-  };
+  const signal = interruptSignal();
+  const settings = { ...options, rank, size, port, count, duration, timeout, secret, signal };
   if (rank > 0) return await follow({ ...settings, firstHost: firstHost!.hostname });
 
   if (options.plot !== undefined) checkPlotFile(options.plot);
@@ -77,7 +63,7 @@ async function run(options: Options): Promise<void> {
   const survey = await lead({ ...settings, bind: options.bind ?? loopback, onProgress });
   progress.clear();
   await report(survey, options);
-  settings.signal.throwIfAborted();
+  signal.throwIfAborted();
 }
 
 export function define(command: Command): void {
@@ -96,8 +82,8 @@ export function define(command: Command): void {
       "datagrams of each size on a link (default: 500)",
       integerBetween(10, LIMITS.count),
     )
-    .option("--duration <time>", "of the writes on a link (default: 100ms)", parseDuration)
-    .option("--timeout <time>", "for a rank to come or to answer (default: 60s)", parseDuration)
+    .option("--duration <time>", "of the writes on a link (default: 100ms)", durationUpTo(LIMITS.duration))
+    .option("--timeout <time>", "for a rank to come or to answer (default: 60s)", durationUpTo(86_400_000))
     .option("--bind <address>", "of rank 0's TCP listener only. --device picks a card", parseHostname)
     .option("--plot <file>", "draw heat maps as SVG");
   addSharedOptions(command, "port", "device", "ibPort", "gidIndex", "tos", "secretFile", "json").action(run);

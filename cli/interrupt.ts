@@ -39,7 +39,6 @@ export function interrupt(reason: Interrupted): void {
   controller.abort(reason);
 }
 
-/** The interruption so far, if there has been one. */
 export function interruption(): Interrupted | undefined {
   return controller?.signal.reason;
 }

@@ -2,7 +2,6 @@
 
 import type { Command } from "commander";
 
-/** One way to run a command. */
 export interface Mode {
   /** Every long flag that it takes beside those that choose it, and the names of its arguments, with spaces between. */
   takes: string;

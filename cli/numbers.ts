@@ -52,7 +52,6 @@ export function parseSize(typed: string): number {
   return size;
 }
 
-/** A parser of sizes from `min` to `max` bytes. */
 export function sizeBetween(min: number, max: number = Number.MAX_SAFE_INTEGER): (text: string) => number {
   return (text) => {
     const size = parseSize(text);
@@ -119,4 +118,14 @@ export function parseDuration(text: string): number {
   // A timer given more than this fires at once.
   if (duration >= 2 ** 31) throw new InvalidArgumentError("Expected a time of at most 596h.");
   return duration;
+}
+
+/** A parser of times from 1 to `max` milliseconds, which it rounds. */
+export function durationUpTo(max: number = Infinity): (text: string) => number {
+  return (text) => {
+    const duration = parseDuration(text);
+    if (duration >= 1 && duration <= max) return Math.round(duration);
+    const bound = duration < 1 ? "least 1ms" : `most ${max / 1000}s. A bare number is seconds`;
+    throw new InvalidArgumentError(`Expected a time of at ${bound}.`);
+  };
 }

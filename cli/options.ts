@@ -8,7 +8,7 @@ import { integerBetween } from "./numbers.ts";
 
 export { interruptSignal } from "./interrupt.ts";
 export { addModes } from "./modes.ts";
-export { integerBetween, parseDuration, parseSize, sizeBetween } from "./numbers.ts";
+export { durationUpTo, integerBetween, parseDuration, parseSize, sizeBetween } from "./numbers.ts";
 export { formatSize, formatTable, printJson, ProgressLine, writeOutput } from "./output.ts";
 
 /** A mistake in the command line that only shows after parsing. It ends in one line and exit code 2. */

@@ -10,6 +10,7 @@ import {
   type Address,
   addSharedOptions,
   checkHost,
+  durationUpTo,
   formatAddress,
   integerBetween,
   parseAddress,
@@ -67,7 +68,6 @@ async function runClient(host: Address, options: Options): Promise<void> {
   const { count = Infinity, size = 64, interval = 1000, timeout = 10_000, tos, json, quiet } = options;
   const { hostname, port = options.port ?? RPING_PORT } = host;
   if (port === 0) throw new UsageError("The port to connect to must be from 1 to 65535");
-  if (timeout < 1) throw new UsageError("--timeout must be at least 1ms");
   const signal = interruptSignal();
   using connection = await connect({
     ...RPING_QUEUES,
@@ -77,7 +77,7 @@ async function runClient(host: Address, options: Options): Promise<void> {
     signal,
     localAddress: localAddress(options, hostname),
     device: options.device,
-    timeout: Math.round(timeout),
+    timeout,
   });
   const client = new PingClient(connection, size);
   const times = new Times();
@@ -128,13 +128,7 @@ async function serve(request: ConnectionRequest, { json }: Options, signal: Abor
 async function runServer(options: Options): Promise<void> {
   const { port = RPING_PORT, device, tos, once } = options;
   const signal = interruptSignal();
-  using listener = listen({
-    ...RPING_QUEUES,
-    hostname: localAddress(options),
-    device,
-    port,
-    tos,
-  });
+  using listener = listen({ ...RPING_QUEUES, hostname: localAddress(options), device, port, tos });
   signal.addEventListener("abort", () => listener.close());
   say(`Listening on ${formatAddress(listener.addr)}`);
   let clients = 0;
@@ -175,7 +169,7 @@ export function define(command: Command): void {
     .option("-c, --count <n>", "stop after this many", integerBetween(1))
     .option("-s, --size <bytes>", "of each ping (default: 64)", sizeBetween(MIN_SIZE, MAX_SIZE))
     .option("-i, --interval <time>", "between pings (default: 1s)", parseDuration)
-    .option("-W, --timeout <time>", "for an answer (default: 10s)", parseDuration)
+    .option("-W, --timeout <time>", "for an answer (default: 10s)", durationUpTo())
     .option("-q, --quiet", "print only the summary");
   addModes(command, MODES);
   addSharedOptions(command, "port", "bind", "device", "ibPort", "gidIndex", "tos", "json").action(run);

@@ -1,6 +1,6 @@
 // The base transport header (BTH) and the extended headers that each opcode brings.
 import { decodeManagement } from "./management.ts";
-import type { DecodedAck } from "./decoded.ts";
+import type { DecodedAck, DecodedPacket } from "./decoded.ts";
 import { type HeaderReader, hex } from "./header-reader.ts";
 
 /** The checksum that ends every packet. */
@@ -23,10 +23,6 @@ function readAck(syndrome: number, msn: number): DecodedAck {
   const step = code || 32;
   const units = step === 1 ? 1 : (2 + step % 2) * 2 ** ((step >> 1) - 1);
   return { kind, msn, reason: "receiver not ready", delay: units / 100 };
-}
-
-function atomicTarget(reader: HeaderReader): void {
-  reader.result.remote = { address: reader.u64(0), rkey: reader.u32(8), length: 8 };
 }
 
 interface Header {
@@ -56,22 +52,16 @@ const ORIGINAL: Header = {
   size: 8,
   read: (r) => r.result.atomic = { original: r.u64(0) },
 };
-const COMPARE_SWAP: Header = {
-  name: "AtomicETH",
-  size: 28,
-  read(reader): void {
-    atomicTarget(reader);
-    reader.result.atomic = { compare: reader.u64(20), swap: reader.u64(12) };
-  },
-};
-const FETCH_ADD: Header = {
-  name: "AtomicETH",
-  size: 28,
-  read(reader): void {
-    atomicTarget(reader);
-    reader.result.atomic = { add: reader.u64(12) };
-  },
-};
+const COMPARE_SWAP = atomicHeader((r) => ({ compare: r.u64(20), swap: r.u64(12) }));
+const FETCH_ADD = atomicHeader((r) => ({ add: r.u64(12) }));
+
+function atomicHeader(operands: (reader: HeaderReader) => DecodedPacket["atomic"]): Header {
+  function read(reader: HeaderReader): void {
+    reader.result.remote = { address: reader.u64(0), rkey: reader.u32(8), length: 8 };
+    reader.result.atomic = operands(reader);
+  }
+  return { name: "AtomicETH", size: 28, read };
+}
 
 /** By the opcode's lower five bits. */
 const OPERATIONS: Record<number, [name: string, ...headers: Header[]]> = {

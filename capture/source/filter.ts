@@ -50,10 +50,6 @@ export class Filter {
 }
 
 /** @internal Undefined for no expression or an empty one, which needs no libpcap. */
-export function createFilter(expression: unknown, linkType: LinkType): Filter | undefined {
-  if (expression === undefined) return undefined;
-  if (typeof expression !== "string") {
-    throw new TypeError(`filter must be a string, not ${describe(expression)}`);
-  }
-  return expression.trim() === "" ? undefined : new Filter(expression, linkType);
+export function createFilter(expression: string | undefined, linkType: LinkType): Filter | undefined {
+  return expression?.trim() ? new Filter(expression, linkType) : undefined;
 }

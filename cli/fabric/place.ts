@@ -11,10 +11,8 @@ export interface Place {
   firstHost?: Address;
 }
 
-/** Parses a rank. */
 export const parseRank: (text: string) => number = integerBetween(0, LIMITS.ranks - 1);
 
-/** Parses the number of ranks. */
 export const parseRanks: (text: string) => number = integerBetween(2, LIMITS.ranks);
 
 function parseSetting<T>(setting: Setting | undefined, parse: (text: string) => T): T | undefined {

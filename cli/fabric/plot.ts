@@ -121,7 +121,6 @@ function drawScale({ steps }: Measure): string {
   ].join("");
 }
 
-/** The whole picture. */
 export function plot(survey: Survey, suspects: readonly Suspect[]): string {
   const size = survey.ranks.length;
   const ranksPerCell = Math.ceil(size / MAX_CELLS);

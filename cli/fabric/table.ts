@@ -43,7 +43,6 @@ function nameRank({ ranks }: Survey, rank: number): string {
   return ranks[rank] === undefined ? `rank ${rank}` : `${ranks[rank].hello.hostname} (rank ${rank})`;
 }
 
-/** A suspect in one line. */
 export function describeSuspect(survey: Survey, { rank, rail, reason }: Suspect): string {
   const where = rail !== undefined && survey.rails.length > 1 ? ` on ${survey.rails[rail].name}` : "";
   return `${nameRank(survey, rank)}${where} ${reason}`;

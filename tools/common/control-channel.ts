@@ -39,7 +39,6 @@ const GREETING = { challenge: matching(new RegExp(`^[0-9a-f]{${2 * CHALLENGE_SIZ
 const PROOF = { proof: matching(/^[0-9a-f]{2,128}$/) };
 const END = { error: optional(printableText(1000), null) };
 
-/** Either end. */
 export class ControlChannel {
   readonly localAddress: string;
   readonly remoteAddress: string;
@@ -173,7 +172,6 @@ export class ControlChannel {
   }
 }
 
-/** Options of {@link listenForPeers}. */
 export interface ListenOptions<Hello> extends ChannelOptions, TcpAddress {
   /** How many rightful peers may connect at once. */
   peers: number;

@@ -5,6 +5,7 @@ import { delimiter, resolve } from "node:path";
 import process from "node:process";
 import type { Readable } from "node:stream";
 import { onAbort } from "../../util/abort.ts";
+import { MAX_DELAY } from "../../util/deadline.ts";
 
 /** Administrators' tools live here, and an ordinary user's PATH leaves them out. */
 export const SYSTEM_PATH: readonly string[] = ["/usr/sbin", "/usr/bin", "/sbin", "/bin"];
@@ -39,7 +40,6 @@ export interface Activity {
   progress(message: string): void;
 }
 
-/** Options of {@linkcode startProgram}. */
 export interface ProgramOptions {
   cwd?: string;
   /** All of its variables. By default this process's. */
@@ -52,7 +52,6 @@ export interface ProgramOptions {
   onOutput?(stream: "stdout" | "stderr", bytes: Buffer): unknown;
 }
 
-/** How a program ended. */
 export interface Ending {
   /** As a shell gives it: 127 if there is no such program, and 128 more than the number of a fatal signal. */
   code: number;
@@ -64,7 +63,6 @@ export interface Ending {
   stderr: string;
 }
 
-/** A running program. */
 export interface Program {
   /** Settles once it has gone and its output has been read. A program that fails does not make it reject. */
   ended: Promise<Ending>;
@@ -73,7 +71,6 @@ export interface Program {
 }
 
 const KEPT_CHARACTERS = 65_536;
-const MAX_TIMER = 2 ** 31 - 1;
 /** How long a process that has left the program's group may keep its output open, in milliseconds. */
 const STRAGGLER_GRACE = 500;
 
@@ -147,7 +144,7 @@ export function startProgram(command: readonly string[], options: ProgramOptions
     return delivered;
   }
 
-  const limit = timeout > 0 && timeout <= MAX_TIMER ? setTimeout(expire, timeout) : undefined;
+  const limit = timeout > 0 && timeout <= MAX_DELAY ? setTimeout(expire, timeout) : undefined;
   const unlisten = onAbort(signal, kill);
   const exited = new Promise<Pick<Ending, "code" | "killedBy">>((resolve, reject) => {
     child.once("error", reject);
@@ -180,7 +177,6 @@ export function startProgram(command: readonly string[], options: ProgramOptions
   return { ended: finish(), kill };
 }
 
-/** Options of {@linkcode capture}. */
 export interface CaptureOptions extends Omit<ProgramOptions, "onOutput"> {
   /** Makes the message of a failure from the standard error. By default it is the last line. */
   summarize?(complaint: string): string;

@@ -1,6 +1,5 @@
 // What the plots of bench and fabric are made of.
 
-/** The space round a picture's content. */
 export const MARGIN = 14;
 
 /** The colour of a warning. */

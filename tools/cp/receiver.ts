@@ -19,7 +19,6 @@ import { Tally } from "./tally.ts";
 /** A rail carries few requests at once, so after this long the answer is "later", and a `leave` gets through. */
 const HOLD_MS = 200;
 
-/** A copy that has begun. */
 export interface IncomingCopy {
   from: string;
   tally: Tally;

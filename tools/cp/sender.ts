@@ -31,7 +31,6 @@ function* listsOf(sources: Sources): Generator<Found[]> {
   yield list;
 }
 
-/** A file that is being sent. */
 class SourceFile implements Disposable {
   readonly #found: Found;
   readonly #entry: format.FileEntry;

@@ -14,7 +14,6 @@ const MAX_MTU = 4096;
 /** Few enough for any switch's or kernel's queue. Half are small and half are full. */
 const BURST = 16;
 
-/** One end's datagram queue pair. */
 export class DatagramProbe implements Disposable {
   readonly qp: QueuePair;
   readonly #region: MemoryRegion;

@@ -9,7 +9,6 @@ import { dial } from "../common/tcp.ts";
 import { ANSWERS, checkMessage, PROTOCOL, type Request } from "./format.ts";
 import { Station, type StationOptions } from "./station.ts";
 
-/** A rank's settings. */
 export interface FollowOptions extends StationOptions {
   /** Where rank 0 runs. */
   firstHost: string;

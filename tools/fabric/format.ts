@@ -1,21 +1,6 @@
 // What the ranks say on their control channels. Rank 0 asks, and each other rank answers.
 import { parseIp } from "../../util/ip-text.ts";
-import {
-  boolean,
-  type Checked,
-  FormatError,
-  integer,
-  list,
-  matching,
-  oneOf,
-  optional,
-  printableText as text,
-  readMessage,
-  real,
-  record,
-  type Shape,
-  where,
-} from "../../util/options.ts";
+import * as is from "../../util/options.ts";
 import { RemoteRegion } from "../../verbs/memory/remote-region.ts";
 import { checkEndpoint } from "../../verbs/queue-pair/endpoint.ts";
 
@@ -32,49 +17,58 @@ export const LIMITS = {
   duration: 10_000,
 } as const;
 
-const ip = where<string>(
+const ip = is.where<string>(
   "an IP address",
   (value) => typeof value === "string" && value.length <= 45 && !!parseIp(value),
 );
-const mtu = oneOf<number>(256, 512, 1024, 2048, 4096);
-const datagrams = integer(0, LIMITS.count);
-const sentence = text(600);
+const mtu = is.oneOf<number>(256, 512, 1024, 2048, 4096);
+const datagrams = is.integer(0, LIMITS.count);
+const sentence = is.printableText(600);
 
-const card = record({ device: text(64), port: integer(1, 255), mtu, subnet: optional(text(64), null) });
-const finding = record({
-  id: text(64),
-  severity: oneOf("warning", "error"),
+const card = is.record({
+  device: is.printableText(64),
+  port: is.integer(1, 255),
+  mtu,
+  subnet: is.optional(is.printableText(64), null),
+});
+const finding = is.record({
+  id: is.printableText(64),
+  severity: is.oneOf("warning", "error"),
   message: sentence,
-  remedies: list(sentence, LIMITS.remedies),
+  remedies: is.list(sentence, LIMITS.remedies),
 });
-const counter = record({
-  card: integer(0, LIMITS.cards - 1),
-  name: text(64),
-  value: matching(/^\d{1,20}$/),
-  saturated: boolean,
+const counter = is.record({
+  card: is.integer(0, LIMITS.cards - 1),
+  name: is.printableText(64),
+  value: is.matching(/^\d{1,20}$/),
+  saturated: is.boolean,
 });
-const address = record({
+const address = is.record({
   region: (value) => RemoteRegion.fromJSON(value).toJSON(),
-  queuePairs: optional(
-    record({ reliable: checkEndpoint, datagram: integer(0, 0xff_ffff), queueKey: integer(0, 0x7fff_ffff) }),
+  queuePairs: is.optional(
+    is.record({
+      reliable: checkEndpoint,
+      datagram: is.integer(0, 0xff_ffff),
+      queueKey: is.integer(0, 0x7fff_ffff),
+    }),
     null,
   ),
-  listener: optional(record({ hostname: ip, port: integer(1, 0xffff) }), null),
+  listener: is.optional(is.record({ hostname: ip, port: is.integer(1, 0xffff) }), null),
 });
 
 const MESSAGES = {
   hello: {
-    rank: integer(0, LIMITS.ranks - 1),
-    size: integer(2, LIMITS.ranks),
-    hostname: text(255),
-    findings: list(finding, LIMITS.findings),
-    cards: list(card, LIMITS.cards),
+    rank: is.integer(0, LIMITS.ranks - 1),
+    size: is.integer(2, LIMITS.ranks),
+    hostname: is.printableText(255),
+    findings: is.list(finding, LIMITS.findings),
+    cards: is.list(card, LIMITS.cards),
   },
   open: {
-    card: integer(0, LIMITS.cards - 1),
-    listen: boolean,
+    card: is.integer(0, LIMITS.cards - 1),
+    listen: is.boolean,
     count: datagrams,
-    duration: real(0, LIMITS.duration),
+    duration: is.real(0, LIMITS.duration),
   },
   opened: { address },
   connect: { address },
@@ -82,22 +76,21 @@ const MESSAGES = {
   measure: {},
   measured: {
     sent: datagrams,
-    latency: optional(real(1e-3, 1e12), null),
-    bandwidth: optional(real(1e-9, 1e12), null),
-    steadiness: real(0, 1),
-    error: optional(sentence, null),
+    latency: is.optional(is.real(1e-3, 1e12), null),
+    bandwidth: is.optional(is.real(1e-9, 1e12), null),
+    steadiness: is.real(0, 1),
+    error: is.optional(sentence, null),
   },
   close: {},
   closed: { small: datagrams, full: datagrams },
   count: {},
-  counted: { counters: list(counter, LIMITS.counters) },
+  counted: { counters: is.list(counter, LIMITS.counters) },
   failed: { error: sentence },
-} satisfies Record<string, Shape>;
+} satisfies Record<string, is.Shape>;
 
 type Type = keyof typeof MESSAGES;
 
-/** A message of one of the given types. */
-export type Message<T extends Type = Type> = { [K in T]: { type: K } & Checked<typeof MESSAGES[K]> }[T];
+export type Message<T extends Type = Type> = { [K in T]: { type: K } & is.Checked<typeof MESSAGES[K]> }[T];
 
 /** What rank 0 may ask, and the answer to each. Any may be answered with `failed` instead. */
 export const ANSWERS = {
@@ -121,7 +114,7 @@ export type ProbeAddress = ReturnType<typeof address>;
 export function checkMessage(value: unknown): Message {
   const { type } = Object(value);
   if (typeof type !== "string" || !Object.hasOwn(MESSAGES, type)) {
-    throw new FormatError("sent a message of no known type");
+    throw new is.FormatError("sent a message of no known type");
   }
-  return { type, ...readMessage<Shape>(MESSAGES[type as Type], value) } as Message;
+  return { type, ...is.readMessage<is.Shape>(MESSAGES[type as Type], value) } as Message;
 }

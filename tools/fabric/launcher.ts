@@ -8,7 +8,6 @@ export interface Setting {
   text: string;
 }
 
-/** The host that this process runs on. */
 export interface OwnHost {
   name: string;
   addresses: string[];

@@ -5,7 +5,6 @@ import { checkMessage, type Message, PROTOCOL } from "./format.ts";
 import { Station, type StationOptions } from "./station.ts";
 import { type Member, type Survey, survey, type SurveyOptions } from "./survey.ts";
 
-/** Rank 0's settings. */
 export interface LeadOptions extends StationOptions, SurveyOptions {
   /** The local address to listen on. By default, all. */
   bind?: string;

@@ -27,6 +27,8 @@ export interface LinkResult extends Sample {
   failed: number;
 }
 
+export const UNMEASURED = { sent: 0, latency: null, bandwidth: null, steadiness: 0, error: null };
+
 const FIELDS = 12;
 const LINKS_PER_CHUNK = 4096;
 

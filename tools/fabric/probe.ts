@@ -10,7 +10,7 @@ import type { QueuePair } from "../../verbs/queue-pair/queue-pair.ts";
 import { BLOCK, compare, fill } from "../../diagnostics/loopback.ts";
 import { DatagramProbe } from "./datagram-probe.ts";
 import type { Message, ProbeAddress } from "./format.ts";
-import { quantile } from "./links.ts";
+import { quantile, UNMEASURED } from "./links.ts";
 
 /** Where a probe sends from. */
 export interface Origin {
@@ -102,14 +102,7 @@ export class Probe implements Disposable {
     if (this.#peer === undefined) throw new Error("Rank 0 asked for a measurement before connecting");
     const { connection, address } = this.#peer;
     const remote = RemoteRegion.fromJSON(address.region);
-    const result: Message<"measured"> = {
-      type: "measured",
-      sent: 0,
-      latency: null,
-      bandwidth: null,
-      steadiness: 0,
-      error: null,
-    };
+    const result: Message<"measured"> = { type: "measured", ...UNMEASURED };
     async function attempt(work: () => Promise<unknown>): Promise<void> {
       await work().catch((error: Error) => result.error ??= (signal.reason ?? error).message);
     }

@@ -1,7 +1,6 @@
 // A rail is the cards, one on each host, that are meant to reach each other.
 import type { Card } from "./format.ts";
 
-/** One rail. */
 export interface Rail {
   /** What most hosts call their card on it, such as `"mlx5_0:1"`. */
   name: string;
@@ -9,8 +8,7 @@ export interface Rail {
   cards: Map<number, number>;
 }
 
-/** A card's name, with its port. */
-export function cardName({ device, port }: Card): string {
+function cardName({ device, port }: Card): string {
   return `${device}:${port}`;
 }
 

@@ -1,6 +1,5 @@
 // Who meets whom, and when. No host is in two pairs of a round, so none competes with itself.
 
-/** Two ranks. */
 export type Pair = readonly [number, number];
 
 /** The rounds in which every one of `hosts` hosts meets every other, or `most` if that is fewer. */

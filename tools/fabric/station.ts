@@ -10,7 +10,6 @@ import { diagnose, type HostDiagnosis } from "../../diagnostics/diagnose.ts";
 import { type Card, checkMessage, LIMITS, type Message, type Request } from "./format.ts";
 import { Probe } from "./probe.ts";
 
-/** A rank's own settings. */
 export interface StationOptions {
   rank: number;
   size: number;

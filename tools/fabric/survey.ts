@@ -1,9 +1,9 @@
 // Rank 0's part: it leads the ranks through the rounds and keeps the results. It touches no card and no socket.
-import { setTimeout as sleep } from "node:timers/promises";
+import { sleep } from "../../util/deadline.ts";
 import { blame, type Cause, type Norm, normOf } from "./blame.ts";
 import { followUp, type Visit } from "./follow-up.ts";
 import { ANSWERS, type Message, type Request } from "./format.ts";
-import { Links, type Sample } from "./links.ts";
+import { Links, type Sample, UNMEASURED } from "./links.ts";
 import { findRails, mostCommon, type Rail } from "./rails.ts";
 import { allRounds, countRounds, packRounds, type Pair } from "./schedule.ts";
 
@@ -17,7 +17,6 @@ export interface Member {
   drop(reason: string): void;
 }
 
-/** How much to measure. */
 export interface SurveyOptions {
   /** The most rounds on each rail. */
   rounds?: number;
@@ -30,7 +29,6 @@ export interface SurveyOptions {
   onProgress(message: string): void;
 }
 
-/** A rail and what was found on it. */
 export interface RailResult extends Rail {
   /** The MTU of most of its cards. */
   mtu: number;
@@ -102,20 +100,15 @@ async function measurePair(ends: Member[], cards: number[], options: SurveyOptio
     for (const i of [0, 1]) await ask(ends[i], { type: "connect", address: opened[1 - i].address });
     for (const end of ends) measured.push(await ask(end, { type: "measure" }));
     const arrived = await close();
-    return measured.map(({ sent, latency, bandwidth, steadiness, error }, i) => ({
-      sent,
-      lostSmall: Math.max(0, sent - arrived[1 - i].small),
-      lostFull: Math.max(0, sent - arrived[1 - i].full),
-      latency,
-      bandwidth,
-      steadiness,
-      error,
+    return measured.map(({ type: _, ...figures }, i) => ({
+      ...figures,
+      lostSmall: Math.max(0, figures.sent - arrived[1 - i].small),
+      lostFull: Math.max(0, figures.sent - arrived[1 - i].full),
     }));
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     await close().catch(() => {});
-    const nothing = { sent: 0, lostSmall: 0, lostFull: 0, latency: null, bandwidth: null, steadiness: 0 };
-    return ends.map(() => ({ ...nothing, error: error.message }));
+    return ends.map(() => ({ ...UNMEASURED, lostSmall: 0, lostFull: 0, error: error.message }));
   }
 }
 

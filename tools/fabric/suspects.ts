@@ -16,19 +16,21 @@ export interface Suspect {
   reason: string;
 }
 
+function host(rank: number, kind: Suspect["kind"], reason: string): Suspect {
+  return { rank, kind, scope: "host", reason };
+}
+
 function ofRank(result: RankResult | undefined, rank: number): Suspect[] {
-  const suspect = (
-    kind: Suspect["kind"],
-    reason: string,
-  ): Suspect[] => [{ rank, kind, scope: "host", reason }];
   if (result === undefined) {
-    return suspect("missing", "never came. Check that it was started, and that it reaches rank 0 over TCP");
+    return [
+      host(rank, "missing", "never came. Check that it was started, and that it reaches rank 0 over TCP"),
+    ];
   }
   if (result.hello.cards.length > 0) {
-    return result.gone === undefined ? [] : suspect("died", `left before the end: it ${result.gone}`);
+    return result.gone === undefined ? [] : [host(rank, "died", `left before the end: it ${result.gone}`)];
   }
-  const errors = result.hello.findings.filter(({ severity }) => severity === "error");
-  return suspect("broken", `has no working RDMA: ${errors[0]?.message ?? "no port is active"}`);
+  const error = result.hello.findings.find(({ severity }) => severity === "error");
+  return [host(rank, "broken", `has no working RDMA: ${error?.message ?? "no port is active"}`)];
 }
 
 function describeSlowness(links: LinkResult[], { norm }: RailResult): string {
@@ -82,18 +84,12 @@ function ofRail(rail: RailResult, survey: Survey): Suspect[] {
   const working = survey.ranks.flatMap((result, rank) => result?.hello.cards.length ? [rank] : []);
   const lacking = rail.cards.size > working.length / 2 ? working.filter((rank) => !rail.cards.has(rank)) : [];
   return [
-    ...lacking.map((rank): Suspect => {
-      const reason = `has no active card on this rail, as ${rail.cards.size} others do`;
-      return { rank, kind: "no-card", scope: "host", reason };
-    }),
-    ...rail.oddMtu.map((rank): Suspect => {
+    ...lacking.map((rank) =>
+      host(rank, "no-card", `has no active card on this rail, as ${rail.cards.size} others do`)
+    ),
+    ...rail.oddMtu.map((rank) => {
       const own = survey.ranks[rank]?.hello.cards[rail.cards.get(rank) as number].mtu;
-      return {
-        rank,
-        kind: "mtu",
-        scope: "host",
-        reason: `has an MTU of ${own} where others have ${rail.mtu}`,
-      };
+      return host(rank, "mtu", `has an MTU of ${own} where others have ${rail.mtu}`);
     }),
     ...rail.causes.flatMap((cause) => ofCause(cause, rail, survey)),
   ];
