@@ -11,7 +11,7 @@ import { RingWriter } from "../../tools/cp/ring-writer.ts";
 import { Sender } from "../../tools/cp/sender.ts";
 import { survey } from "../../tools/cp/sources.ts";
 import { Tally } from "../../tools/cp/tally.ts";
-import { address } from "../support/environment.ts";
+import { address, onEfa } from "../support/environment.ts";
 import { runCli, scriptCommand, start } from "../support/process.ts";
 
 export { noise } from "../transfer/support.ts";
@@ -67,7 +67,7 @@ export function snapshot(folder) {
  */
 export async function copyHere(paths, folder, { force = false, stop, onPart = () => {} } = {}) {
   const ends = { sender: new AbortController(), receiver: new AbortController() };
-  await using receiver = new Receiver({ port: 0, secret });
+  await using receiver = new Receiver({ port: 0, secret, hostname: onEfa ? address : undefined });
   const received = receiver.copies({ folder, force }, ends.receiver.signal).next();
   await using peer = await connectTransfer({
     hostname: address,
