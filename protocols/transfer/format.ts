@@ -72,6 +72,7 @@ interface Exchanges {
   key: [{ publication: string }, { region: RemoteRegion }];
   release: [{ publications: string[] }, Empty];
   recalled: [Empty, Empty];
+  leave: [Empty, Empty];
   fence: [{ rail: string }, Empty];
   notice: [{ publication: string; client: string; sequence: number }, Empty];
   request: [{ tag: number }, { bytes: Uint8Array<ArrayBuffer> }];
@@ -114,6 +115,7 @@ const EXCHANGES: { [T in RequestType]: [is.ShapeOf<Fields<T>>, is.ShapeOf<Answer
   key: [{ publication: id }, { region: (value) => RemoteRegion.fromJSON(value) }],
   release: [{ publications: ids }, {}],
   recalled: [{}, {}],
+  leave: [{}, {}],
   fence: [{ rail: id }, {}],
   notice: [{ publication: id, client: id, sequence: count }, {}],
   request: [{ tag: count }, { bytes: is.unchecked() }],

@@ -190,7 +190,7 @@ export class TransferPeer extends Closable {
   shutdown(options?: ShutdownOptions): Promise<void> {
     const session = this.#session;
     return drainAndClose(this, options, {
-      drain: () => session.drain(),
+      drain: () => Promise.resolve(session.drain()).then(() => session.rails.leave()),
       cut: (reason) => session.close(reason),
     });
   }

@@ -62,6 +62,8 @@ const FIRST_RETRY_MS = 50;
 const LAST_RETRY_MS = 5000;
 /** How long connecting waits for the rails after the first. Slower ones join later. */
 const OTHER_RAILS_MS = 3000;
+/** A server whose program is busy holds a shutdown up for no longer. */
+const LEAVE_MS = 250;
 
 function ipAddress(hostname: string, port: number): IpAddress {
   return { family: hostname.includes(":") ? "ipv6" : "ipv4", hostname, port };
@@ -200,6 +202,11 @@ export class Rails {
       if (connection !== undefined) this.fail(connection, error);
       if (tries >= this.patience) throw error;
     }
+  }
+
+  /** Tells the server that the end which follows is no failure. */
+  leave(): Promise<unknown> {
+    return within(LEAVE_MS, this.connections.map(({ control }) => control.ask("leave", {})));
   }
 
   fail(connection: RailConnection, reason: unknown): void {

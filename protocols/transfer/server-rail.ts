@@ -23,6 +23,8 @@ export class ServerRail implements KeyHolder {
   readonly remoteAddr: IpAddress;
   /** Its card, or over TCP nothing. */
   readonly device: string;
+  /** Its client has said that it is shutting down. */
+  isLeaving = false;
   readonly #control: ControlConnection;
   readonly #closing = new AbortController();
   readonly #onClose: (gone: Promise<void>, error: unknown) => void;

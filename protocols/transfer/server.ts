@@ -29,7 +29,10 @@ export interface ListenTransferOptions extends Omit<Binding, "reusePort">, Trans
   serviceLevel?: number;
   /** Only these cards take rails. */
   devices?: readonly string[];
-  /** Hears of each client's rail that comes up or goes down. Its `remoteAddr` is that of its notices and requests. */
+  /**
+   * Hears of each client's rail that comes up or goes down, with no `error` if the client has shut down. Its
+   * `remoteAddr` is that of its notices and requests.
+   */
   onRail?: (rail: Omit<Rail, "bytes">) => void;
   /** The rails of all clients together. Further ones are refused. The default is 4,096. */
   maxRails?: number;
@@ -206,10 +209,10 @@ export class TransferServer extends Closable {
     const tell = (state: Pick<Rail, "up" | "error">): void =>
       queueMicrotask(() => this.isOpen && this.#options.onRail?.({ ...report, ...state }));
     tell({ up: true });
-    const rail = new ServerRail(control, device, (gone, cause) => {
+    const rail: ServerRail = new ServerRail(control, device, (gone, cause) => {
       const error = cause instanceof RdmaError ? cause : control.closeInfo?.error ?? peerGone();
       if (error.code === "EPROTO") isolate(() => this.#options.onError?.(error, remoteAddr));
-      tell({ up: false, error });
+      tell(rail.isLeaving ? { up: false } : { up: false, error });
       this.#rails.delete(id);
       keepUntilSettled(this.#leaving, gone);
     });
@@ -260,6 +263,9 @@ export class TransferServer extends Closable {
         return {};
       case "recalled":
         rail.sendRecalls();
+        return {};
+      case "leave":
+        rail.isLeaving = true;
         return {};
       case "fence":
         this.#rails.get(request.rail)?.close();

@@ -69,7 +69,7 @@ test("closing local memory ends its calls on every peer, and no others", simulat
 
 test("onRail tells both ends of a rail that goes or comes, with no call waiting", async () => {
   const ours = [], theirs = [];
-  const options = { secret, timeout: 60_000, onRail: ({ up }) => theirs.push(up) };
+  const options = { secret, timeout: 60_000, onRail: ({ up, error }) => theirs.push(error?.code ?? up) };
   using server = listenTransfer({ port: 0, ...options });
   using peer = await connectTransfer({
     ...target(server),
@@ -82,7 +82,15 @@ test("onRail tells both ends of a rail that goes or comes, with no call waiting"
   peer.close();
   await until(() => theirs.length === 3, "the client's end");
   assert.deepEqual(ours, [[false, "ECONNRESET"], [true, undefined]]);
-  assert.deepEqual(theirs, [true, true, false]);
+  assert.deepEqual(theirs, [true, true, "ECONNRESET"]);
+});
+
+test("a client's shutdown is no error at the server", simulated, async () => {
+  const heard = [];
+  using rig = await setUp({ size: 4096, onRail: ({ up, error }) => heard.push([up, error]) });
+  await rig.peer.shutdown();
+  await until(() => heard.length === 2, "the end");
+  assert.deepEqual(heard, [[true, undefined], [false, undefined]]);
 });
 
 test("withdrawing many names that a client has open resets no rail", notInGuests, async () => {
