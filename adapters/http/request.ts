@@ -79,10 +79,10 @@ export async function toHop(input: string | URL | Request, options: RequestInit)
   checkSignal(hop.signal);
   for (const name of ROUTES) {
     if ((options as Record<string, unknown>)[name]) {
-      throw new TypeError(`fetch over RDMA has no option "${name}"`);
+      throw new TypeError(`This fetch has no option "${name}"`);
     }
   }
-  if (options.integrity || base?.integrity) throw new TypeError("fetch over RDMA cannot check integrity");
+  if (options.integrity || base?.integrity) throw new TypeError("This fetch cannot check integrity");
 
   const given = options instanceof Request ? undefined : options.body;
   if (given !== undefined && given !== null) {
@@ -102,7 +102,7 @@ export async function toHop(input: string | URL | Request, options: RequestInit)
 /** @internal */
 export function toOutgoing(hop: Hop, keepAlive: boolean): OutgoingRequest {
   const { url, method, body, signal } = hop;
-  if (url.protocol !== "http:") throw failure(`only http: goes over RDMA, not ${describe(url.protocol)}`);
+  if (url.protocol !== "http:") throw failure(`only http: URLs are supported, not ${describe(url.protocol)}`);
   const fields = new Fields(hop.headers);
   fields.suggest("accept", "*/*");
   if (hop.type !== undefined) fields.suggest("content-type", checkText("content-type", hop.type));

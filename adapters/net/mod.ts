@@ -1,5 +1,5 @@
 /**
- * `node:net` over RDMA. On the wire it is rsockets, as with `connectSocket`.
+ * `node:net` over RDMA. On the wire it is rsockets, as with `connectSocket`, or plain TCP if `transport` says so.
  *
  * @example
  * ```ts
@@ -11,6 +11,7 @@
  *
  * @module
  */
+// socket.ts and server.ts are Node's classes. transport.ts gives them an RDMA socket, or a tcp-socket.ts of that shape.
 import * as names from "./names.ts";
 
 export * from "./names.ts";

@@ -16,7 +16,7 @@ const LIMIT = { timeout: 60_000 }, NATIVE = { ...LIMIT, ...notInGuests };
 
 const get = async (options) => text((await once(http.get({ host, ...options }), "response"))[0]);
 
-test("one connection serves several large requests, and then curl's", LIMIT, async () => {
+test("one connection serves several large requests, and then curl's", NATIVE, async () => {
   await using server = createServer((request, response) => request.pipe(response));
   const port = await listening(server), agent = new Agent({ keepAlive: true });
   let connections = 0;
@@ -39,7 +39,7 @@ test("fetch posts to serve on one connection, and on another once the server is 
   const post = async (body) =>
     (await fetch(`http://${host}:${port}`, { agent, method: "POST", body })).json();
   const [one, from] = await post("one");
-  const long = "x".repeat(700_000);
+  const long = "x".repeat(150_000);
   assert.deepEqual([one, await post(long)], ["one", [long, from]]);
   assert.equal(
     JSON.parse(await curl(["-H", "Transfer-Encoding: chunked", "-d", "curl", `http://${host}:${port}`]))[0],

@@ -23,6 +23,7 @@ import {
 } from "../support/sockets.ts";
 
 const SLOW = { timeout: 120_000 };
+const STARTS_RUNTIME = { ...SLOW, skip: abridged && "a runtime takes long to start in a guest" };
 
 /** Runs an example in this process, which saves starting a runtime, and gives what it logged. */
 async function runHere(script, args) {
@@ -113,7 +114,7 @@ test("rcopy sends us a file intact", SLOW, async (t) => {
   assert.match(stdout, /1500007 bytes/);
 });
 
-test("curl and the example's own client fetch from the HTTP example", SLOW, async () => {
+test("curl and the example's own client fetch from the HTTP example", STARTS_RUNTIME, async () => {
   await using server = startScript("examples/http.ts", ["0"], { permissions: ["--allow-ffi"] });
   const port = await portOf(server), url = `http://${address}:${port}`;
   const page = (path) => `Hello over RDMA, ${address}. You asked for ${path}\n`;
@@ -151,7 +152,7 @@ test("a Node stream times out when idle, and passes an abort on as an error", as
 
 test(
   "the echo examples talk to each other, and a killed server is an error",
-  { ...SLOW, ...notInGuests },
+  STARTS_RUNTIME,
   async () => {
     await using server = startScript("examples/echo_server.ts", ["0"], { permissions: ["--allow-ffi"] });
     const port = await portOf(server);
@@ -169,7 +170,7 @@ test(
 
 test(
   "cat --listen half-closes at the end of its input, and exits when both directions have ended",
-  SLOW,
+  STARTS_RUNTIME,
   async () => {
     const up = pattern(2_500_000), down = pattern(300_000, 5);
     await using cat = startCli(["cat", "--listen", "--port", "0", "--bind", address], { input: down });
@@ -186,7 +187,7 @@ test(
 
 test(
   "cat shows progress on a terminal, and fails when its peer dies",
-  { ...SLOW, ...notInGuests },
+  STARTS_RUNTIME,
   async () => {
     using listener = listenSocket({ hostname: address, port: 0 });
     const command = scriptCommand("cli/main.ts", ["cat", address, "--port", `${listener.addr.port}`]).join(
