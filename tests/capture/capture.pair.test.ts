@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { decodePacket, openCapture, openCaptureFile } from "../../capture/mod.ts";
 import { readable } from "../../ffi/mod.ts";
-import { address, interfaceName, peerAddress } from "../support/environment.ts";
+import { address, interfaceName, peerAddress, whole } from "../support/environment.ts";
 import { scratch, tshark } from "../support/frames.ts";
 import { barrier, isServer } from "../support/pair.ts";
 import { output, start, startCli, until } from "../support/process.ts";
@@ -99,6 +99,10 @@ async function useLibrary() {
 
 // The hosts have different runtimes, so each takes a turn.
 for (const side of ["server", "client"]) {
-  test(`a capture at rping's ${side} opens in tshark, which reads every packet as we do`, () =>
-    isServer === (side === "server") ? compareWithTshark() : useLibrary());
+  const skip = side === "client" && !whole && "the second turn runs with --whole";
+  test(
+    `a capture at rping's ${side} opens in tshark, which reads every packet as we do`,
+    { skip },
+    () => isServer === (side === "server") ? compareWithTshark() : useLibrary(),
+  );
 }
