@@ -18,7 +18,7 @@ import {
 } from "./format.ts";
 import type { Terms } from "./greeting.ts";
 import { SourceCache } from "./source-cache.ts";
-import type { Transport, TransportUser } from "./transport.ts";
+import { Transport, type TransportUser } from "./transport.ts";
 
 /** A message starts with the credits that it returns, and its kind. */
 const HEADER = 2;
@@ -35,7 +35,6 @@ const LARGEST_SLOT = Math.max(...SLOT_SIZES);
 const IDLE_MS = 2000;
 /** A shorter piece is copied even from memory that is registered, since that is quicker than a write of its own. */
 const LEAST_IN_PLACE = 32 * 1024;
-const RESOLVED = Promise.resolve();
 
 export function queuesFor(bufferSize: number): ConnectionOptions {
   return { receives: { count: RECEIVES, size: bufferSize }, sendDepth: 3 * SENDS, copyPoolSize: 4096 };
@@ -52,13 +51,10 @@ function affordable(size: number, count: number): number {
  * buffers are small. For longer frames it asks the peer for slots, one beside each buffer, and writes to those. It can
  * do without them, so a connection that has been made is never short of locked memory.
  */
-export class Channel implements Transport {
+export class Channel extends Transport {
   readonly name = "rdma";
   declare readonly connection: Connection;
-  readonly calls: number = 0;
-  readonly maxMessageSize: number = 0;
   private readonly bufferSize: number = 0;
-  private user: TransportUser = { onFrame: ignore, drain: ignore };
   declare private readonly credits: Credits;
   private readonly reader = new FrameReader();
   /** The send buffers that it always has, and those that it fills, which are larger while the peer has slots. */
@@ -71,9 +67,6 @@ export class Channel implements Transport {
   private current = 0;
   private filled = HEADER;
   private sending = 0;
-  /** Whether a flush is sure to come, and whether anything has had to wait for the card. */
-  private flushing = false;
-  private starved = false;
   /** The peer's slots and the next of them, and our own. */
   private peerSlots: RemoteRegion | undefined;
   private nextSlot = 0;
@@ -83,14 +76,11 @@ export class Channel implements Transport {
   private resizing: "no" | "due" | "asked" = "no";
   private owesSlots = false;
   private sources: SourceCache | undefined;
-  /** The newest write from a handler's memory, until it has settled. */
-  private borrowing: Promise<void> | undefined;
   private readonly idle = new StallTimer({ timeout: IDLE_MS, onStall: () => this.resize(0) });
 
   constructor(connection: Connection, terms: Terms, role: "client" | "server") {
+    super(terms);
     this.connection = connection;
-    this.calls = terms.calls;
-    this.maxMessageSize = terms.maxMessageSize;
     this.bufferSize = terms.bufferSize;
     this.credits = new Credits(role);
     this.small = connection.pd.allocate(SENDS * this.bufferSize);
@@ -124,17 +114,6 @@ export class Channel implements Transport {
     if (!this.connection.isOpen) return;
     this.negotiate();
     if (this.filled > HEADER || (this.credits.mustReturn && this.hasBuffer())) this.send();
-  }
-
-  flushSoon(): void {
-    if (this.flushing) return;
-    this.flushing = true;
-    RESOLVED.then(this.resume);
-  }
-
-  afterLettingGo(callback: () => void): void {
-    if (this.borrowing === undefined) callback();
-    else this.borrowing.then(callback);
   }
 
   /** Ends the current message with a piece that the card takes from where it lies. False if it is to be copied. */
@@ -208,18 +187,9 @@ export class Channel implements Transport {
     return this.hasBuffer() && this.credits.maySend;
   }
 
-  private readonly resume = (): void => {
-    this.flushing = true;
-    this.user.drain();
-    this.flushing = false;
-    this.flush();
-  };
-
   private readonly onSent = (): void => {
     this.sending--;
-    if (!this.starved) return;
-    this.starved = false;
-    this.flushSoon();
+    this.onRoom();
   };
 
   private receive(message: Message): void {

@@ -1,12 +1,11 @@
 // Tuned: frames over a TCP connection. The `rpc:tcp` rows of `rdmakit bench --overhead` measure it.
 import { bufferGone } from "../../util/bytes.ts";
-import { ignore } from "../../util/waiter.ts";
 import type { TcpConnection } from "../kit/tcp-connection.ts";
 import { Cursor, NO_BYTES } from "./body.ts";
 import { encodeHead, encodePiece, type Frame, frameSize } from "./format.ts";
 import type { Terms } from "./greeting.ts";
 import { StreamReader } from "./stream-reader.ts";
-import type { Transport, TransportUser } from "./transport.ts";
+import { Transport, type TransportUser } from "./transport.ts";
 
 /** It holds a round body and its frame's header. */
 const BUFFER_SIZE = 260 * 1024;
@@ -17,7 +16,6 @@ const LEAST_IN_PLACE = 128 * 1024;
 const MOST_IN_PLACE = 1 << 20;
 /** A quick reader never lets the socket fill, so the event loop gets a turn after this many bytes. */
 const TURN = 5 * 256 * 1024;
-const RESOLVED = Promise.resolve();
 
 /** A thread's channels fill one buffer in turn, so a quiet one has none. A socket may keep it until it has room. */
 let buffer = NO_BYTES;
@@ -26,25 +24,16 @@ let filler: TcpChannel | undefined;
 let filled = 0;
 
 /** @internal Packs the frames of one tick into few writes, and takes none while the socket has not got rid of the last. */
-export class TcpChannel implements Transport {
+export class TcpChannel extends Transport {
   readonly name = "tcp";
   declare readonly connection: TcpConnection;
-  readonly calls: number = 0;
-  readonly maxMessageSize: number = 0;
-  private user: TransportUser = { onFrame: ignore, drain: ignore };
   private readonly reader = new StreamReader();
-  /** Whether a flush is sure to come, and whether anything has had to wait for the socket. */
-  private flushing = false;
-  private starved = false;
   /** The bytes that have been written since the event loop last had a turn. */
   private burst = 0;
-  /** The write from a handler's memory that the socket has not finished. */
-  private borrowing: Promise<unknown> | undefined;
 
-  constructor(connection: TcpConnection, { calls, maxMessageSize }: Terms) {
+  constructor(connection: TcpConnection, terms: Terms) {
+    super(terms);
     this.connection = connection;
-    this.calls = calls;
-    this.maxMessageSize = maxMessageSize;
   }
 
   start(user: TransportUser): void {
@@ -75,20 +64,9 @@ export class TcpChannel implements Transport {
     if (length <= MOST_COPIED) return void this.send(Buffer.from(whole.subarray(0, length)), this.onSent);
     const isKept: boolean = this.send(whole.subarray(0, length), () => {
       if (isKept) spare = whole;
-      this.onSent();
+      this.onRoom();
     });
     if (isKept) buffer = NO_BYTES;
-  }
-
-  flushSoon(): void {
-    if (this.flushing) return;
-    this.flushing = true;
-    RESOLVED.then(this.resume);
-  }
-
-  afterLettingGo(callback: () => void): void {
-    if (this.borrowing === undefined) callback();
-    else this.borrowing.then(callback);
   }
 
   /** Has the socket take a piece from where it lies. False if it is to be copied. */
@@ -104,7 +82,7 @@ export class TcpChannel implements Transport {
       // What followed would be taken for the rest of it.
       if (piece.length === 0) this.connection.fail(bufferGone());
       resolve();
-      this.onSent();
+      this.onRoom();
     });
     if (isKept) this.borrowing = promise;
     cursor.skip(piece.length);
@@ -128,18 +106,7 @@ export class TcpChannel implements Transport {
     return !isFull && this.burst < TURN;
   }
 
-  private readonly resume = (): void => {
-    this.flushing = true;
-    this.user.drain();
-    this.flushing = false;
-    this.flush();
-  };
-
-  private readonly onSent = (): void => {
-    if (!this.starved) return;
-    this.starved = false;
-    this.flushSoon();
-  };
+  private readonly onSent = (): void => this.onRoom();
 
   private readonly onTurn = (): void => {
     this.burst = 0;
