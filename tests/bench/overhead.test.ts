@@ -7,6 +7,7 @@ import { OVERHEAD_TESTS, runOverhead } from "../../bench/overhead/mod.ts";
 import { Caller } from "../../bench/overhead/traffic.ts";
 import { WORKLOADS } from "../../bench/overhead/workloads/mod.ts";
 import { findProgram } from "../../tools/common/programs.ts";
+import { runtime, whole } from "../support/environment.ts";
 import { scratchFolder } from "../support/package.ts";
 import { runCli } from "../support/process.ts";
 
@@ -50,7 +51,10 @@ test("both sides of every other row, and of every parameter, run on the simulate
     http: "http:connect:loaded",
   };
   const tests = OVERHEAD_TESTS.mlx5.filter((name) => name !== "single")
-    .map((name) => shaped[name] ?? (name in WORKLOADS ? `${name}:one-thread` : name));
+    .map((name) => shaped[name] ?? (name in WORKLOADS ? `${name}:one-thread` : name))
+    .concat("rpc:tcp:size=1m", "transfer:tcp")
+    // Each row takes a process, so the runtimes share them out.
+    .filter((_, i) => whole || i % 2 === Number(runtime === "bun"));
   const results = await Array.fromAsync(runOverhead("mlx5", { tests, processes: 1, turns: 1 }));
   assert.deepEqual(
     results.filter(({ value, baseline }) => value > 0 && baseline! > 0).map(({ test }) => test),
