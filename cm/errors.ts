@@ -69,6 +69,14 @@ export function explainNoConnections(): string | undefined {
   return explainDatagramsOnly(devices[0].name);
 }
 
+/** @internal The kernel lets a wildcard listen on such a host too, where no request could ever come. */
+export function requireConnections(): void {
+  const cause = explainNoConnections();
+  if (cause !== undefined) {
+    throw new RdmaError(`Cannot listen: ${cause}`, { code: "ENODEV", operation: "rdma_listen" });
+  }
+}
+
 function missingPart(): string {
   if (!listDirectory("/sys/class/infiniband")?.length) {
     return 'there is no RDMA device. "rdmakit doctor" says why, and "rdmakit lab" runs a program without one';

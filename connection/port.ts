@@ -1,7 +1,7 @@
 // Where a listener's connection requests come from: one id for each address of its port.
 import { type Address, isWildcard } from "../cm/address.ts";
 import type { CmChannel } from "../cm/channel.ts";
-import { eventError } from "../cm/errors.ts";
+import { eventError, requireConnections } from "../cm/errors.ts";
 import type { CmEvent } from "../cm/event.ts";
 import type { CmId } from "../cm/id.ts";
 import { RdmaError } from "../util/error.ts";
@@ -66,6 +66,7 @@ function listenOn(channel: CmChannel, address: Address, { tos, device, backlog =
 
 /** @internal Listening ids, at least one. An address that cannot be had, as where IPv6 is off, is left out. */
 export function listenOnAll(channel: CmChannel, options: ListenOptions, tries = FREE_PORT_TRIES): CmId[] {
+  requireConnections();
   const ids: CmId[] = [];
   const failures: unknown[] = [];
   for (const address of addressesFor(options)) {

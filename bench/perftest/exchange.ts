@@ -13,6 +13,10 @@ export interface Terms {
   mtu: number;
 }
 
+/** Later builds with that version first look at ours. */
+const OPTIONS_UNASKED =
+  ". If it is release 26.01.5 of perftest, it sends options that no other release takes. Install another there";
+
 /** One end's part in the swaps. */
 export class Exchange {
   /** Where the talk stands and what a failure there likely means, in words that follow the failure. */
@@ -21,6 +25,7 @@ export class Exchange {
   readonly #channel: SideChannel;
   readonly #options: { role: Role; patience: number; signal: AbortSignal };
   #form: KeyForm = "text";
+  #advice = "";
 
   constructor(channel: SideChannel, options: { role: Role; patience: number; signal: AbortSignal }) {
     this.#channel = channel;
@@ -30,6 +35,7 @@ export class Exchange {
   async greet({ mtu, cm }: { mtu: number; cm: boolean }): Promise<Terms> {
     const version = await this.#swap(codec.encodeVersion(codec.VERSION), codec.decodeVersion);
     this.stage = `after it gave its version, ${version}. That version may not work with ${codec.VERSION}`;
+    if (version === "6.28") this.#advice = OPTIONS_UNASKED;
     if (cm) this.#form = codec.structFor(version);
     const word = (name: keyof typeof codec.MOST, ours: number): Promise<number> =>
       this.#swap(codec.encodeWord(ours), (bytes) => Math.max(ours, codec.decodeWord(name, bytes)));
@@ -74,7 +80,7 @@ export class Exchange {
 
   /** The error for a peer that has gone or, if it has not, has done `otherwise`. */
   failure(otherwise = ""): MessageError {
-    return new MessageError(`${this.#channel.ending ?? otherwise} ${this.stage}`);
+    return new MessageError(`${this.#channel.ending ?? otherwise} ${this.stage}${this.#advice}`);
   }
 
   async #swap<T>(ours: Uint8Array, decode: (bytes: Uint8Array) => T): Promise<T> {

@@ -90,6 +90,7 @@ test("a server that is old, silent, absent or another program is named as that",
     ["\x1b[2JSSH-2.0-OpenSSH_9.2\r\n", /did not begin with a version of perftest/],
     ["", /silent for 0\.5 s before it gave its version/],
     [encodeVersion("7.00"), /silent for 0\.5 s after it gave its version, 7\.00/],
+    [encodeVersion("6.28"), /release 26\.01\.5 of perftest/],
   ].map(async ([answer, cause]) => {
     const server = createServer((socket) => socket.on("error", () => {}).resume().write(answer));
     await once(server.listen(0, hostname), "listening");

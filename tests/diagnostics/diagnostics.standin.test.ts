@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { bindError, eventError, setUpError } from "../../cm/errors.ts";
+import { listenOnAll } from "../../connection/port.ts";
 import { Errno } from "../../ffi/runtime/errno.ts";
 import { describeDevices, diagnose } from "../../diagnostics/mod.ts";
 import { openDevice } from "../../verbs/mod.ts";
@@ -78,6 +79,14 @@ test("on a host with only EFA, the connection manager's errors say why it finds 
   for (const message of messages()) assert.doesNotMatch(message, /EFA/);
   using _ = strict.listDevices(["efa_0"]);
   for (const message of messages()) assert.match(message, /efa_0 .*EFA.*transport: "auto"/);
+});
+
+test("on a host with only EFA, listening on every address is refused, though the kernel would allow it", () => {
+  using _ = strict.listDevices(["efa_0"]);
+  assert.throws(() => listenOnAll(undefined, { port: 0 }), {
+    code: "ENODEV",
+    message: /^Cannot listen: efa_0 .*transport: "auto"/,
+  });
 });
 
 test("an iWARP card without an address is not said to work", async () => {
