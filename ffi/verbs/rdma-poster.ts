@@ -67,7 +67,7 @@ interface Entry {
   queueKey: number;
 }
 
-/** Posts `ibv_send_wr` structs, each of which is followed by its one element. It allocates nothing. */
+/** Posts `ibv_send_wr` structs, each of which is followed by its one element. On Bun it allocates nothing. */
 export class RdmaPoster {
   declare private readonly words: Int32Array;
   declare private readonly wideWords: BigUint64Array;
@@ -94,7 +94,7 @@ export class RdmaPoster {
     }));
     this.qp = pin(qp);
     this.qpWords = new Int32Array(wrapMemory(qp, ibv_qp_ex.size));
-    // Bun would allocate a BigInt, and takes either as a pointer. V8 passes an element of the array as it is.
+    // Bun takes a number as a pointer, which spares a BigInt. On Deno that is the slow path.
     const takesNumbers = runtime().name === "bun";
     this.narrowBelow = takesNumbers ? 2 ** 21 : 0;
     this.binder = binderOf(qp, takesNumbers ? "ptr" : "u64");
@@ -118,7 +118,7 @@ export class RdmaPoster {
       const high = words[at + REMOTE + 1];
       qpWords[QP_ID] = words[at + ID];
       qpWords[QP_ID + 1] = words[at + ID + 1];
-      // With one call for both kinds of address, V8 would box the BigInt.
+      // Each kind of address has calls of its own, so that each of them sees one type.
       if (high >>> 0 < narrowBelow) {
         const address = high * 2 ** 32 + (words[at + REMOTE] >>> 0);
         if (opcode === READ) read(qp, words[at + KEY], address);

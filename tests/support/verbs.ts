@@ -11,7 +11,7 @@ import {
   RdmaError,
   type SendOptions,
 } from "../../verbs/mod.ts";
-import { deviceName } from "./environment.ts";
+import { allocated, collectGarbage, deviceName } from "./environment.ts";
 
 export const ALL_ACCESS = { remoteRead: true, remoteWrite: true, remoteAtomic: true };
 
@@ -170,4 +170,17 @@ export function probeDevice() {
   // iWARP has RC, but not by hand.
   const rc = device.transport !== "iwarp" && has("rc");
   return { ...device.capabilities, ...device.hardware, ethernet, rc, uc: has("uc"), ud: has("ud") };
+}
+
+/** The bytes for each request in the best of some rounds, since compilers work in their own time. */
+export function bytesPerRequest(requests: number, round: () => void): number {
+  let best = Infinity;
+  for (let attempt = 0; attempt < 40 && best >= 2; attempt++) {
+    for (let i = 0; i < 4; i++) round();
+    collectGarbage();
+    const before = allocated();
+    round();
+    best = Math.min(best, Math.abs(allocated() - before) / requests);
+  }
+  return best;
 }

@@ -2,24 +2,10 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { allocated, collectGarbage } from "../support/environment.ts";
 import { strict } from "../support/strict.ts";
-import { openPair, type Side } from "../support/verbs.ts";
+import { bytesPerRequest, openPair, type Side } from "../support/verbs.ts";
 
 const REQUESTS = 8192;
-
-/** The bytes for each request in the best of some rounds, since compilers work in their own time. */
-function bytesPerRequest(round: () => void): number {
-  let best = Infinity;
-  for (let attempt = 0; attempt < 40 && best >= 2; attempt++) {
-    for (let i = 0; i < 4; i++) round();
-    collectGarbage();
-    const before = allocated();
-    round();
-    best = Math.min(best, Math.abs(allocated() - before) / REQUESTS);
-  }
-  return best;
-}
 
 function drain({ cq }: Side): number {
   let sum = 0;
@@ -84,7 +70,7 @@ for (const [name, prepare] of Object.entries(loops)) {
     using pair = openPair({ qp: { sendDepth: REQUESTS, receiveDepth: REQUESTS }, cq: { depth: REQUESTS } });
     using _ = strict.pause();
     const post = prepare(pair.a, pair.b);
-    const bytes = bytesPerRequest(() => {
+    const bytes = bytesPerRequest(REQUESTS, () => {
       post();
       strict.settle();
       drain(pair.a);
@@ -96,7 +82,7 @@ for (const [name, prepare] of Object.entries(loops)) {
 
 test("the measure sees a loop that allocates one small object a request", () => {
   const last: object[] = [{}];
-  const bytes = bytesPerRequest(() => {
+  const bytes = bytesPerRequest(REQUESTS, () => {
     for (let i = 0; i < REQUESTS; i++) last[0] = { i };
   });
   assert.ok(bytes >= 8, `${bytes} bytes a request`);

@@ -6,9 +6,10 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openDevice, RemoteRegion } from "../../mod.ts";
 import { cutLink } from "../support/cards.ts";
-import { secondCard } from "../support/environment.ts";
+import { runtime, secondCard } from "../support/environment.ts";
 import {
   assertBytes,
+  bytesPerRequest,
   destination,
   openPair,
   openSide,
@@ -111,6 +112,29 @@ test("lists of reads complete out of order, lap after lap, each with its own id,
   assert.deepEqual((await take(a.cq, 3)).filter(({ error }) => error).map(({ id }) => id % 2 ** 40), [1]);
 });
 
+test("patching, posting and polling reads allocates nothing", {
+  skip: runtime === "deno" && "Deno takes addresses as BigInts",
+}, () => {
+  using pair = openSrd();
+  const { a: { qp, cq, region }, b, to } = pair;
+  const list = qp.prepareSendList({
+    opcode: "read",
+    local: { region, length: 8 },
+    remote: b.region.remote,
+    to,
+    count: 64,
+  });
+  const bytes = bytesPerRequest(8192, () => {
+    for (let i = 0; i < 8192; i++) {
+      list.setRemote(i & 63, i);
+      if ((i & 63) < 63) continue;
+      qp.postSend(list);
+      for (let left = 64; left > 0;) left -= cq.poll();
+    }
+  });
+  assert.ok(bytes < 2, `${bytes} bytes for each`);
+});
+
 test("a read reaches an address with all 64 bits, and may be empty", async () => {
   using pair = openSrd();
   const { a, b, to } = pair;
@@ -182,6 +206,7 @@ test("what SRD lacks is refused before it is posted", () => {
     rangeError(/65535/),
   );
   assert.throws(() => pd.createQueuePair({ type: "ud", cq, rnrRetryCount: 1 }), typeError(/is for SRD/));
+  assert.throws(() => qp.modify({ state: "reset" }), typeError(/Create another/));
   const request = qp.prepareSend(read);
   qp.postSend(request);
   to.address.close();

@@ -1,6 +1,6 @@
 import * as c from "../../ffi/mod.ts";
 import { swap32 } from "../../ffi/runtime/call.ts";
-import { checkReleased, checkResult } from "../../ffi/runtime/errno.ts";
+import { checkReleased, checkResult, Errno } from "../../ffi/runtime/errno.ts";
 import type { Pinned } from "../../ffi/runtime/interface.ts";
 import { pin } from "../../ffi/runtime/memory.ts";
 import { pollQueue } from "../../ffi/verbs/data-path.ts";
@@ -429,7 +429,8 @@ export class CompletionQueue extends Resource {
     this.#count = 0;
     this.device.asyncEvents.check();
     if (this.#failure !== undefined) throw this.#failure;
-    if (count === 0) return 0;
+    // A completion of a queue pair that has gone may come after its sweep. The provider has now passed over it.
+    if (count === 0 || (count === -Errno.EINVAL && this.#leftovers !== undefined)) return 0;
     throw new RdmaError(
       `Cannot poll: the provider of ${this.device.name} returned ${count}. Look at "dmesg"`,
       {

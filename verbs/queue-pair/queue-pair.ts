@@ -204,6 +204,11 @@ export class QueuePair extends Resource {
   /** Makes one change of state or attributes (`ibv_modify_qp`). A refusal names what is missing and what is forbidden. */
   modify(attributes: Partial<QueuePairAttributes>): void {
     const { raw, mask } = this.#encode(attributes);
+    if (attributes.state === "reset" && this.pd.device.quirks.keepsStaleCompletions) {
+      throw new TypeError(
+        "A queue pair on EFA cannot be reset, since its completions would outlive that. Create another",
+      );
+    }
     const given = (Object.keys(attributes) as AttributeName[]).filter((name) =>
       attributes[name] !== undefined
     );
