@@ -4,16 +4,8 @@ import { openSession, TESTS } from "../../bench/mod.ts";
 import { bytesMoved, measure } from "../support/bench.ts";
 import { abridged, deviceName, inLab, onIwarp, onSimulatedCard } from "../support/environment.ts";
 
-const ONE_OF_EACH_FAMILY = [
-  "send-lat",
-  onIwarp ? "write-bw" : "atomic-bw",
-  "promise-rate",
-  "socket-lat",
-  "rpc-bw",
-  "transfer-bw",
-  "connect-rate",
-  "register",
-];
+/** The simulated card runs them all, and the other families have suites of their own in guests. */
+const IN_GUESTS = ["send-lat", "atomic-bw", "promise-rate", "connect-rate"];
 
 // One session serves all, since starting its Workers takes seconds under emulation.
 test(
@@ -25,7 +17,7 @@ test(
     if (known) assert.equal(session.report().emulated, true);
 
     const all = await measure(session, {
-      tests: abridged ? ONE_OF_EACH_FAMILY : ["all"],
+      tests: abridged ? IN_GUESTS : ["all"],
       sizes: [3000],
       count: 5,
     });
@@ -47,7 +39,7 @@ test(
       assert.ok(result.value > 0 && Number.isFinite(result.value), result.test);
     }
 
-    const tests = ["read-lat", "write-bw", "socket-bw"];
+    const tests = abridged ? ["write-bw"] : ["read-lat", "write-bw", "socket-bw"];
     for (const result of await measure(session, { tests, verify: false, compare: true, runs: 1 })) {
       const { test, value, baseline, ratio, command, baselineError } = result;
       assert.equal(baselineError, undefined);
