@@ -126,6 +126,10 @@ export const STALE: Refusal = {
   code: "ESTALE",
   reason: "it was withdrawn, or the server has restarted. Open it again",
 };
+export const SHUTTING_DOWN: Refusal = {
+  code: "ECONNREFUSED",
+  reason: "the server is shutting down. Open it again once the server is back",
+};
 export const READ_ONLY: Refusal = {
   code: "EACCES",
   reason: "it is read-only. Publish it with { write: true }",

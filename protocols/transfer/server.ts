@@ -251,7 +251,7 @@ export class TransferServer extends Closable {
       case "attach":
         return this.#attach(rail, request);
       case "open":
-        return this.#catalog.open(request.name);
+        return this.isOpen ? this.#catalog.open(request.name) : format.SHUTTING_DOWN;
       case "key":
         return this.#catalog.lend(request.publication, rail);
       case "notice":

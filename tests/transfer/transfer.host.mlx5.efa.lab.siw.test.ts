@@ -378,6 +378,7 @@ test("each request gets its reply, slow ones hold up no key, and a shutdown wait
   await until(() => handled === 24, "the slow requests");
   await rig.published.withdraw({ timeout: 60_000 });
   const ending = server.shutdown({ timeout: 60_000 });
+  await assert.rejects(peer.open("kv"), { code: "ECONNREFUSED", message: /shutting down/ });
   await sleep(20);
   slow.resolve();
   assert.deepEqual((await Promise.all(waiting)).map(([i]) => i), [0, 1, 2, 3]);
