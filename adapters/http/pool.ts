@@ -13,8 +13,10 @@ const EAGER = 64;
 const TICK_MS = 100;
 /** A request has waited, or a server has stalled, after this many ticks. */
 const WAIT_TICKS = 2;
-/** What a tick adds to the connections of a server that answers. Dials would slow a busy one, and so cause more. */
+/** What a tick adds to the connections of a server that answers. */
 const GROWTH = 1 / 8;
+/** Dials slow a busy process, which would cause more. So growth then rests this many times as long as they took. */
+const REST = 3;
 /** A request that finds no memory fails once no connection has come free for this long. */
 const PATIENCE_TICKS = 600;
 const SHORTAGES = ["ENOMEM", "EMFILE", "ENFILE", "ENOBUFS"];
@@ -50,6 +52,9 @@ interface Origin {
   limit: number;
   /** The tick at which a connection last came free, or one of the first was opened. */
   movedAt: number;
+  /** When the dials that are under way began, and until when it then rests, in milliseconds. */
+  dialsSince: number;
+  restsUntil: number;
 }
 
 /** @internal */
@@ -69,17 +74,7 @@ export class Pool {
   /** A connection that is the caller's for one request. */
   take(url: URL, signal: AbortSignal | undefined): ClientConnection | Promise<ClientConnection> {
     const { host } = url;
-    const origin = this.#origins.get(host) ??
-      {
-        url,
-        idle: [],
-        waiting: new Fifo(),
-        count: 0,
-        dials: 0,
-        dialLimit: EAGER,
-        limit: EAGER,
-        movedAt: this.#ticks,
-      };
+    const origin = this.#origins.get(host) ?? this.#newOrigin(url);
     return origin.idle.pop() ?? abortable(signal, (resolve, reject) => {
       const ticket = { resolve, reject, signal, since: this.#ticks, queued: true };
       this.#origins.set(host, origin);
@@ -92,6 +87,11 @@ export class Pool {
   /** Closes every connection that is open. */
   destroy(): void {
     for (const connection of this.#connections) connection.end();
+  }
+
+  #newOrigin(url: URL): Origin {
+    const pace = { dialLimit: EAGER, limit: EAGER, movedAt: this.#ticks, dialsSince: 0, restsUntil: 0 };
+    return { url, idle: [], waiting: new Fifo(), count: 0, dials: 0, ...pace };
   }
 
   #next(origin: Origin): Ticket {
@@ -130,7 +130,8 @@ export class Pool {
     this.#ticks++;
     for (const origin of this.#origins.values()) {
       const hasStalled = this.#ticks - origin.movedAt >= WAIT_TICKS;
-      origin.limit = hasStalled ? Infinity : Math.max(EAGER, origin.count * (1 + GROWTH));
+      const growth = origin.dials === 0 && performance.now() >= origin.restsUntil ? GROWTH : 0;
+      origin.limit = hasStalled ? Infinity : Math.max(EAGER, origin.count * (1 + growth));
     }
     this.#reviewAll();
     for (const { waiting, dials } of this.#origins.values()) if (waiting.length + dials > 0) return;
@@ -149,7 +150,7 @@ export class Pool {
     const alone = origin.dialLimit === 1;
     this.#count++;
     origin.count++;
-    origin.dials++;
+    if (origin.dials++ === 0) origin.dialsSince = performance.now();
     try {
       const socket = await this.#settings.dial(origin.url, ticket.signal);
       const connection = new ClientConnection(socket, {
@@ -172,6 +173,7 @@ export class Pool {
       }
     }
     origin.dials--;
+    origin.restsUntil = performance.now() + REST * (performance.now() - origin.dialsSince);
     this.#review(origin);
   }
 
@@ -198,6 +200,7 @@ export class Pool {
 
   #onFree(origin: Origin, connection: ClientConnection): void {
     this.#freedAt = origin.movedAt = this.#ticks;
+    if (origin.limit === Infinity) origin.limit = Math.max(EAGER, origin.count);
     if (origin.waiting.length > 0) this.#next(origin).resolve(connection);
     else if (origin.idle.length < this.#settings.maxIdle) origin.idle.push(connection);
     else connection.end();
