@@ -75,7 +75,8 @@ const BOOT_LIMIT = 180_000;
 /** How long the others may go on after one host has failed. They are often waiting for it. */
 const FAILURE_GRACE = 15_000;
 const POLL_INTERVAL = 40;
-const INHERITED = ["LANG", "LC_ALL", "TZ", "NO_COLOR", "CI", "XDG_CACHE_HOME", "DENO_DIR"];
+const SETTINGS = ["RDMAKIT_SECRET", "RDMAKIT_TRANSPORT", "RDMAKIT_RUNTIME", "RDMAKIT_DEBUG"];
+const INHERITED = ["LANG", "LC_ALL", "TZ", "NO_COLOR", "CI", "XDG_CACHE_HOME", "DENO_DIR", ...SETTINGS];
 
 /**
  * Runs a command on each of some throw-away virtual machines that have an RDMA device and this machine's files, or

@@ -32,12 +32,16 @@ test("the README's programs run, and so does a second lab that holds the same po
 test("a command gets its folder, variables and a device, and gives back streams, results and exit code", async () => {
   const [results, temporary] = [join(scratch, "results"), mkdtempSync(join(scratch, "tmp-"))];
   const script =
-    `echo $RDMAKIT_LAB_PROVIDER $RDMAKIT_LAB_DEVICE $RDMAKIT_LAB_ADDRESS $RDMAKIT_LAB_HOSTS $GIVEN $KEPT $PWD
+    `echo $RDMAKIT_LAB_PROVIDER $RDMAKIT_LAB_DEVICE $RDMAKIT_LAB_ADDRESS $RDMAKIT_LAB_HOSTS $GIVEN $KEPT $RDMAKIT_SECRET $PWD
     cat; printf '%s' "$1" >&2; ibv_devices > "$RDMAKIT_LAB_RESULTS/devices"; exit 7`;
   const words = ["--results", results, "-e", "GIVEN=yes", "--", "sh", "-c", script, "sh", "it's $a *"];
-  const options = { cwd: scratch, env: { KEPT: "no", TMPDIR: temporary }, input: "unread" };
+  const options = {
+    cwd: scratch,
+    env: { KEPT: "no", RDMAKIT_SECRET: "ours", TMPDIR: temporary },
+    input: "unread",
+  };
   const { code, stdout, stderr } = await lab(words, options).finished;
-  assert.deepEqual([code, stdout, stderr], [7, `mlx5 mlx5_0 192.0.2.1 1 yes ${scratch}\n`, "it's $a *"]);
+  assert.deepEqual([code, stdout, stderr], [7, `mlx5 mlx5_0 192.0.2.1 1 yes ours ${scratch}\n`, "it's $a *"]);
   assert.match(readFileSync(join(results, "devices"), "utf8"), /mlx5_0\s+505400fffe000001/);
   assert.deepEqual(readdirSync(temporary).filter((name) => name.startsWith("rdmakit")), []);
 });
