@@ -74,6 +74,9 @@ export class Channel extends Transport {
   /** The size of slot that was last asked for, and how far that has got. */
   private wanted = 0;
   private resizing: "no" | "due" | "asked" = "no";
+  /** The bytes that have gone without slots to fit them since then, and the longest frame of those. */
+  private cramped = 0;
+  private longest = 0;
   private owesSlots = false;
   private sources: SourceCache | undefined;
   private readonly idle = new StallTimer({ timeout: IDLE_MS, onStall: () => this.resize(0) });
@@ -242,13 +245,19 @@ export class Channel extends Transport {
     // Slots that were refused or cut down count as idle, so that they are asked for anew.
     if (this.capacity === this.wanted) this.idle.progress();
     if (size <= this.wanted || this.wanted === LARGEST_SLOT || this.bufferSize >= LARGEST_SLOT) return;
-    this.resize(SLOT_SIZES.find((slot) => slot >= size) ?? LARGEST_SLOT);
+    this.longest = Math.max(this.longest, size);
+    const fitting = SLOT_SIZES.find((slot) => slot >= this.longest) ?? LARGEST_SLOT;
+    // Slots cost milliseconds and megabytes, which a few bodies of middling size do not repay.
+    if (this.cramped + size >= SENDS * fitting) this.resize(fitting);
+    else this.cramped += Math.min(size, this.capacity);
   }
 
   private resize(size: number): void {
     if (size > 0 || this.resizing === "asked") this.idle.start();
     if (this.resizing === "asked") return;
     this.wanted = size;
+    this.cramped = 0;
+    this.longest = 0;
     this.resizing = "due";
     this.flushSoon();
   }

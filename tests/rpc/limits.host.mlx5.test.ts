@@ -209,6 +209,16 @@ test(
   },
 );
 
+test("a few bodies of middling size lock nothing more, and many get slots", needsCard, async () => {
+  using rig = await serving();
+  await assertEchoes(rig.client);
+  const quiet = registeredBytes();
+  for (let i = 0; i < 3; i++) await assertEchoes(rig.client, 100 * KIB);
+  assert.equal(registeredBytes(), quiet);
+  for (let i = 0; i < 12; i++) await assertEchoes(rig.client, 100 * KIB);
+  assert.ok(registeredBytes() > quiet + 2 * MIB);
+});
+
 test(
   "a client can write only its own slots, until it gives them back, and read nothing",
   needsCard,
