@@ -25,13 +25,24 @@ export class Dispatcher extends Poller {
   private last: QueueDriver | undefined;
   private readonly depth: number = 0;
 
-  constructor(cq: CompletionQueue) {
+  declare private readonly siblings: Iterable<{ dispatcher: Dispatcher }>;
+
+  constructor(cq: CompletionQueue, siblings: Iterable<{ dispatcher: Dispatcher }> = []) {
     super(cq);
+    this.siblings = siblings;
     this.depth = cq.depth;
   }
 
   protected get referenced(): boolean {
     return this.holders > 0;
+  }
+
+  /** The next request may come on any of a card's shared queues, and one that slept on would not be polled meanwhile. */
+  protected override onEvent(): void {
+    this.wake();
+    for (const { dispatcher } of this.siblings) {
+      if (dispatcher.drivers.size > 0 && !dispatcher.failed) dispatcher.wake();
+    }
   }
 
   add(driver: QueueDriver): void {

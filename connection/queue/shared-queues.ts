@@ -46,7 +46,7 @@ export function reserveShared(device: Device, entries: number): Reservation {
   let found = [...queues].find(({ room, dispatcher }) => room >= entries && !dispatcher.failed);
   if (found === undefined) {
     const cq = createQueue(device, entries, queues);
-    found = { cq, dispatcher: new Dispatcher(cq), depth: cq.depth, room: cq.depth };
+    found = { cq, dispatcher: new Dispatcher(cq, queues), depth: cq.depth, room: cq.depth };
     queues.add(found);
   }
   const queue = found;

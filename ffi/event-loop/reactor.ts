@@ -6,12 +6,15 @@
 import { Fifo } from "../../util/fifo.ts";
 import { isolate } from "../../util/waiter.ts";
 import { runtime } from "../runtime/current.ts";
+import { mayYield, noteYield } from "./yielding.ts";
 
 /** The most and the fewest empty polls before the loop sleeps. The most take about as long as a few wake-ups. */
 const SPIN_POLLS = 1000;
 const LEAST_SPIN_POLLS = 16;
 /** One spin in so many is a whole one. Two ends that both sleep at once would otherwise never find that spinning pays. */
 const PROBE_PERIOD = 32;
+/** A sleep that is shorter than this has cost more than a whole spin would have. */
+const SHORT_SLEEP_MS = 0.2;
 /** While the loop has work, one of a few queues that has none is polled so many times before it sleeps. */
 const IDLE_AMONG_FEW = 100_000;
 /** Each further queue lengthens the spin, or many that are used in turn would each be asleep when their turn came. */
@@ -49,8 +52,11 @@ const loop = {
   spin: SPIN_POLLS,
   longestWait: 0,
   sleeps: 0,
+  sleptAt: 0,
   /** The rounds since one found something. */
   idle: 0,
+  /** Whether the core was given up before this round. */
+  hasYielded: false,
   /** The rounds from one look at the clock to the next, and those that are left. */
   span: 1,
   left: 0,
@@ -138,6 +144,7 @@ function noteWait(polls: number): void {
 function noteSleep(): void {
   loop.spin = Math.min(SPIN_POLLS, Math.max(LEAST_SPIN_POLLS, loop.spin >> 1, 2 * loop.longestWait));
   loop.longestWait = 0;
+  loop.sleptAt = performance.now();
   loop.sleeps = (loop.sleeps + 1) % PROBE_PERIOD;
 }
 
@@ -200,6 +207,8 @@ function pollOthers(worked: boolean, start: number): boolean {
 
 function start(): void {
   loop.running = true;
+  if (loop.sleptAt > 0 && performance.now() - loop.sleptAt < SHORT_SLEEP_MS) loop.spin = SPIN_POLLS;
+  loop.sleptAt = 0;
   loop.idle = 0;
   if (loop.rested) {
     loop.rested = false;
@@ -213,6 +222,8 @@ function start(): void {
 
 function step(): void {
   const idle = loop.idle = round() ? 0 : loop.idle + 1;
+  if (loop.hasYielded) noteYield(idle === 0);
+  loop.hasYielded = false;
   if (awake.length === 0) stop();
   else if (loop.left-- > 0 && (idle < IDLE_TICK || isSpinning(idle))) resolved.then(step);
   else giveWay();
@@ -233,12 +244,14 @@ function isSpinning(idle: number): boolean {
 
 /** Lets `process.nextTick` in, and at the end of a slice also timers, `setImmediate` and I/O. */
 function giveWay(): void {
+  const isIdle = loop.idle % IDLE_PERIOD === IDLE_IMMEDIATE;
+  loop.hasYielded = isIdle && mayYield(loop.idle);
   const now = performance.now();
   loop.span = now - loop.lastClock < loop.slice ? Math.min(2 * loop.span, MAX_SPAN) : 1;
   loop.left = loop.span - 1;
   loop.lastClock = now;
   // The round waits for the ticks that those in the queue add, since microtasks come after them all.
-  if (now - loop.lastSlice < loop.slice && loop.idle % IDLE_PERIOD !== IDLE_IMMEDIATE) {
+  if (now - loop.lastSlice < loop.slice && !isIdle) {
     return process.nextTick(stepSoon);
   }
   loop.away = true;

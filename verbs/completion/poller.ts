@@ -32,6 +32,11 @@ export abstract class Poller extends Pollable {
     if (this.stopped) this.#watch?.setRef(this.referenced);
   }
 
+  /** Hears that a completion has ended its sleep. */
+  protected onEvent(): void {
+    this.wake();
+  }
+
   /** Stops until the next `wake`. */
   protected stop(): void {
     this.stopped = true;
@@ -49,7 +54,7 @@ export abstract class Poller extends Pollable {
     try {
       if (error !== undefined) throw error;
       this.cq.takeEvents();
-      this.wake();
+      this.onEvent();
     } catch (failure) {
       this.unwatch();
       this.fail(failure);
