@@ -29,6 +29,8 @@ try {
 if (task !== "setup") {
   const tools = join(ROOT, "node_modules/.bin");
   const env = { ...process.env, PATH: tools + delimiter + process.env.PATH, DENO_NO_UPDATE_CHECK: "1" };
+  // Tests and benchmarks choose these themselves.
+  for (const name of ["RDMAKIT_TRANSPORT", "RDMAKIT_SECRET"]) delete env[name];
   const command = ["run", "-A", join(ROOT, "scripts", `${task}.ts`), ...args];
   const child = spawn(join(tools, "deno"), command, { cwd: ROOT, env, stdio: "inherit" });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));

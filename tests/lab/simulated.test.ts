@@ -7,7 +7,8 @@ import { join } from "node:path";
 import process from "node:process";
 import { after, test } from "node:test";
 import { findProgram } from "../../tools/common/programs.ts";
-import { gone, scriptCommand, startCli } from "../support/process.ts";
+import { freePort } from "../../tools/common/tcp.ts";
+import { gone, run, scriptCommand, startCli } from "../support/process.ts";
 import { saveReadmeProgram } from "../support/readme.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "rdmakit-"));
@@ -27,6 +28,14 @@ test("the README's programs run, and so does a second lab that holds the same po
   }
   other.kill("SIGINT");
   assert.equal((await other.finished).code, 130);
+});
+
+test("the README's first program runs on TCP, with no card and no FFI", async () => {
+  const script = saveReadmeProgram(scratch);
+  writeFileSync(script, readFileSync(script, "utf8").replaceAll("7471", String(await freePort())));
+  const [program, ...args] = scriptCommand(script, [], { permissions: ["--allow-net", "--allow-env"] });
+  const { code, stdout, stderr } = await run(program, args, { env: { RDMAKIT_TRANSPORT: "tcp" } });
+  assert.deepEqual([code, stdout, stderr], [0, "hello\n", ""]);
 });
 
 test("a command gets its folder, variables and a device, and gives back streams, results and exit code", async () => {

@@ -34,7 +34,7 @@ const STATUSES: [code: string, cause: string][] = [
   ],
   [
     "REM_OP_ERR",
-    `the peer could not carry it out, as when its receive buffer is closed or too small. ${REQUEST_REFUSED}`,
+    `the peer could not carry it out, as when its process is ending, or its receive buffer is closed or too small. ${REQUEST_REFUSED}`,
   ],
   [
     "RETRY_EXC_ERR",
