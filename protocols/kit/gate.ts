@@ -14,7 +14,7 @@ const LONGEST_WAIT_MS = 10_000;
 
 /**
  * @internal Bounds the clients of one server that have yet to prove the secret, in number and in time. Those that say
- * nothing are pushed out by those that wait, so they can delay a rightful client but not keep it out.
+ * nothing are pushed out by those that wait, so a listener's backlog of them only delays a rightful client.
  */
 export class Gate {
   readonly #timeout: number;

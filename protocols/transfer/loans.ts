@@ -8,6 +8,8 @@ export class Loans {
   readonly #keys = new Map<Publication, number>();
   readonly #byKey = new Map<number, Publication>();
   #lastKey = 0;
+  /** The one whose bytes a socket is sending in place. */
+  #sending: Publication | undefined;
 
   get publications(): Iterable<Publication> {
     return this.#keys.keys();
@@ -23,6 +25,11 @@ export class Loans {
     const key = this.#keys.get(publication) as number;
     this.#keys.delete(publication);
     if (this.#byKey.get(key) === publication) this.#byKey.delete(key);
+  }
+
+  /** Only a reset stops a socket, which would otherwise send what the memory holds after its withdrawal. */
+  assertUnused(publication: Publication): void {
+    if (this.#sending === publication) throw protocolError("gave a key back that was in use");
   }
 
   unusedKey(): number {
@@ -42,7 +49,10 @@ export class Loans {
         if (this.#byKey.get(key) !== publication) throw protocolError("gave a key back that was in use");
         return bytes.view(offset, length);
       },
-      countBorrower: (change) => bytes.countBorrower(change),
+      countBorrower: (change) => {
+        this.#sending = change > 0 ? publication : undefined;
+        bytes.countBorrower(change);
+      },
     };
   }
 }

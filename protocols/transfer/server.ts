@@ -259,7 +259,10 @@ export class TransferServer extends Closable {
       case "request":
         return keepUntilSettled(this.#replies, this.#reply({ bytes, remoteAddr: rail.remoteAddr }));
       case "release":
-        for (const id of request.publications) this.#catalog.byId.get(id)?.takeBack(rail);
+        for (const publication of request.publications.flatMap((id) => this.#catalog.byId.get(id) ?? [])) {
+          rail.loans.assertUnused(publication);
+          publication.takeBack(rail);
+        }
         return {};
       case "recalled":
         rail.sendRecalls();

@@ -7,6 +7,7 @@ import { test } from "node:test";
 import { allocateMemory } from "../../mod.ts";
 import { TcpConnection } from "../../protocols/kit/tcp-connection.ts";
 import * as format from "../../protocols/transfer/format.ts";
+import { Loans } from "../../protocols/transfer/loans.ts";
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
 import { TcpQueue } from "../../protocols/transfer/tcp/data.ts";
 import { runtime } from "../support/environment.ts";
@@ -73,6 +74,17 @@ test("the server checks every block, key and right, and touches nothing if one i
   await assertRefused(forged.write(rig.local, blocks), /read-only/);
   for (const bytes of [rig.theirs.bytes, fixed]) assertSameBytes(bytes, new Uint8Array(4096));
   assert.ok(rig.local.bytes.every((byte) => byte === 1));
+});
+
+test("a key cannot be given back while a socket still sends its memory in place", tcp, () => {
+  using server = listenTransfer({ port: 0, secret });
+  const published = server.publish("kv", noise(8)), loans = new Loans();
+  loans.add(published, 1);
+  const memory = loans.reach(1, "read");
+  memory.countBorrower(1);
+  assert.throws(() => loans.assertUnused(published), /in use/);
+  memory.countBorrower(-1);
+  loans.assertUnused(published);
 });
 
 test("memory that is freed under a call fails it, and its successor's bytes go nowhere", tcp, async () => {
