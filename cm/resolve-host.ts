@@ -15,6 +15,8 @@ export interface ResolveHostOptions {
   signal?: AbortSignal;
 }
 
+const LOOPBACK = [{ family: "ipv4", hostname: "127.0.0.1" }, { family: "ipv6", hostname: "::1" }] as const;
+
 function scopeIdOf(scope: string, hostname: string): number {
   if (/^\d+$/.test(scope)) return checkInteger("The scope", Number(scope), 0, 2 ** 32 - 1);
   const index = if_nametoindex(cString(scope));
@@ -69,6 +71,13 @@ export async function resolveHost(hostname: string, options: ResolveHostOptions)
   checkSignal(signal);
   const literal = parseHost(hostname, options);
   if (literal !== undefined) return [literal];
+  // Deno's resolver would need a permission that RDMA does not.
+  if (hostname === "localhost") {
+    return LOOPBACK.filter((each) => each.family === (family ?? each.family)).map((each) => ({
+      ...each,
+      port,
+    }));
+  }
 
   const found = await abortable<LookupAddress[]>(signal, (resolve, reject) => {
     const fail = (cause: unknown): void => reject(lookupError(hostname, cause));

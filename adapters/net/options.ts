@@ -20,7 +20,6 @@ export interface StreamOptions extends RdmaOptions {
   noDelay?: boolean;
 }
 
-const LOOPBACK = [{ address: "127.0.0.1", family: 4 }, { address: "::1", family: 6 }];
 const USE_A_PORT = "Give a port and the address of an RDMA interface";
 /** Options of Node, Deno, Bun and our other listeners that restrict or protect, and why each cannot be honoured. */
 const UNHONOURED: [names: string[], reason: string][] = [
@@ -91,8 +90,6 @@ export async function lookUp(
 ): Promise<LookupAddress[]> {
   const version = ({ 4: 4, IPv4: 4, 6: 6, IPv6: 6 } as Record<string, 4 | 6 | undefined>)[family ?? 0];
   if (lookup === undefined) {
-    // Deno's resolver would need a permission that RDMA does not.
-    if (host === "localhost") return LOOPBACK.filter(({ family }) => family === (version ?? family));
     const found = await resolveHost(host, { port: 0, family: version && `ipv${version}`, signal });
     return found.map(({ hostname, family, scopeId }) => ({
       address: scopeId ? `${hostname}%${scopeId}` : hostname,

@@ -171,7 +171,7 @@ test("literals resolve with no lookup", () =>
     await assert.rejects(one(""), TypeError);
   }));
 
-test("a name from the hosts file resolves", async () => {
+test("localhost resolves without a look-up", async () => {
   assert.deepEqual(await resolveHost("localhost", { port: 5, family: "ipv4" }), [
     { family: "ipv4", hostname: "127.0.0.1", port: 5 },
   ]);
