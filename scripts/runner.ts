@@ -6,6 +6,7 @@ import { join } from "node:path";
 import process from "node:process";
 import { type Command, Option } from "commander";
 import { integerBetween } from "../cli/options.ts";
+import { isSimulated } from "../lab/mod.ts";
 import { shareOfProcessors } from "../lab/run.ts";
 import { buildFixtures } from "./fixtures.ts";
 import { runInLab } from "./guests.ts";
@@ -33,12 +34,15 @@ export async function runJobs(planned: Job[], run: Run, { lanes = 1, all = false
   const boots = [...lanes === 1 ? [at("lab")] : byRuntime, at("siw")];
   // Emulated processors that share a core spend much of it waiting for each other.
   const cpus = lanes === 1 ? undefined : shareOfProcessors(lanes);
+  // A simulated card has ports of its own, and the tests of the package take none, so each can run beside the rest.
+  const { rest = [], simulated = [], packed = [] } = Object.groupBy(
+    native,
+    ({ group, place }) => group === "package" ? "packed" : isSimulated(place) ? "simulated" : "rest",
+  );
   const queue = [
-    // The tests of the package take no ports, so they can run beside the others.
-    ...[false, true].map((wanted) => () =>
-      runNatively(native.filter(({ group }) => (group === "package") === wanted), run)
-    ),
+    ...[rest, simulated].map((part) => () => runNatively(part, run)),
     ...boots.map((part) => () => runInLab(part, run, cpus)),
+    () => runNatively(packed, run),
   ];
   const outcomes = await Promise.allSettled(Array.from({ length: lanes }, async () => {
     while (queue.length > 0) await queue.shift()?.();
