@@ -9,7 +9,7 @@ const sayError = (error) => say(`${error.code} ${error.message}`);
 const scenes = {
   async resolve() {
     say((await resolveHost("192.0.2.1", { port: 1 }))[0].hostname);
-    await resolveHost("no..where", { port: 1 }).then(() => say("resolved"), sayError);
+    await resolveHost("localhost.", { port: 1 }).then(() => say("resolved"), sayError);
   },
   async open() {
     await getAddressInfo({ passive: true }).then(() => say("looked up"), sayError);
