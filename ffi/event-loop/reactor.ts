@@ -130,8 +130,10 @@ function turn(pollable: Pollable): boolean {
 function hasSpunOut({ lastWork }: Pollable): boolean {
   const crowd = SPIN_POLLS_EACH * awake.length;
   const spin = loop.sleeps === 0 ? SPIN_POLLS : loop.spin;
-  // A few queues get as many rounds as one, or the spin would end before its first late yield.
-  if (((loop.polls - loop.lastWork) | 0) > spin * Math.min(awake.length, FEW) + crowd) return true;
+  // A few queues get as many rounds as one, or the spin would end before its first late yield. The one whose
+  // turn it is may be out of the line.
+  const queues = Math.max(1, Math.min(awake.length, FEW));
+  if (((loop.polls - loop.lastWork) | 0) > spin * queues + crowd) return true;
   return ((loop.polls - lastWork) | 0) > (awake.length > FEW ? SPIN_POLLS + crowd : IDLE_AMONG_FEW);
 }
 
