@@ -93,5 +93,8 @@ test("the benchmark takes card and GID from the address that is bound, or else f
   }
   const { card } = survey({ bind: secondCard.address6 });
   using device = openDevice(card.device);
-  assert.deepEqual([device.gid(card).gid, card.address], [secondCard.address6, secondCard.address6]);
+  assert.deepEqual([device.gid({ port: card.port, gidIndex: card.gidIndex }).gid, card.address], [
+    secondCard.address6,
+    secondCard.address6,
+  ]);
 });

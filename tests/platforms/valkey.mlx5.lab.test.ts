@@ -81,7 +81,8 @@ test("a subscriber whose thread is busy misses nothing", notInGuests, async () =
   await subscriber.on("message", () => heard++).subscribe("c");
   // The shortest messages, each in a write of its own, take the most receives. A child sends while this thread waits.
   const [command, ...args] = scriptCommand("tests/valkey/child.ts", [`${server.port}`, "publish"]);
-  assert.equal(spawnSync(command, args, { timeout: 150_000 }).status, 0);
+  const { status, signal, stderr } = spawnSync(command, args, { timeout: 150_000 });
+  assert.equal(status, 0, `${signal}: ${stderr}`);
   await until(() => heard === 6000 || subscriber.connections > 1, "the messages");
   assertUnbroken(subscriber);
 });
