@@ -81,6 +81,8 @@ for (const stream of [process.stdout, process.stderr]) {
 }
 process.on("uncaughtException", (error: unknown) => process.exit(report(error)));
 process.on("unhandledRejection", (error: unknown) => process.exit(report(error)));
+// Deno can crash if it ends by itself while its compiler is still at work, which would spoil the exit code.
+process.once("beforeExit", () => process.exit());
 
 main(process.argv.slice(2)).catch((error: unknown) => {
   process.exitCode = report(error);
