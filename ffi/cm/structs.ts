@@ -8,7 +8,7 @@ import {
 } from "./socket-address-structs.ts";
 import { ibv_ah_attr, ibv_gid } from "../verbs/address-structs.ts";
 
-const saPathRecLayout = {
+const /** @ignore */ saPathRecLayout = {
   dgid: ibv_gid,
   sgid: ibv_gid,
   dlid: "be16",
@@ -29,15 +29,13 @@ const saPathRecLayout = {
   packet_life_time: "u8",
   preference: "u8",
 } as const;
-/** @ignore */
-type SaPathRecLayout = typeof saPathRecLayout;
 /** `struct ibv_sa_path_rec` */
-export const ibv_sa_path_rec: StructClass<SaPathRecLayout> = struct(
+export const ibv_sa_path_rec: StructClass<typeof saPathRecLayout> = struct(
   "ibv_sa_path_rec",
   saPathRecLayout,
 );
 
-const pathRecordLayout = {
+const /** @ignore */ pathRecordLayout = {
   service_id: "be64",
   dgid: ibv_gid,
   sgid: ibv_gid,
@@ -54,27 +52,21 @@ const pathRecordLayout = {
   preference: "u8",
   reserved: "u8[6]",
 } as const;
-/** @ignore */
-type PathRecordLayout = typeof pathRecordLayout;
 /** `struct ibv_path_record` */
-export const ibv_path_record: StructClass<PathRecordLayout> = struct(
+export const ibv_path_record: StructClass<typeof pathRecordLayout> = struct(
   "ibv_path_record",
   pathRecordLayout,
 );
 
-const pathDataLayout = { flags: "u32", reserved: "u32", path: ibv_path_record } as const;
-/** @ignore */
-type PathDataLayout = typeof pathDataLayout;
+const /** @ignore */ pathDataLayout = { flags: "u32", reserved: "u32", path: ibv_path_record } as const;
 /** `struct ibv_path_data` */
-export const ibv_path_data: StructClass<PathDataLayout> = struct("ibv_path_data", pathDataLayout);
+export const ibv_path_data: StructClass<typeof pathDataLayout> = struct("ibv_path_data", pathDataLayout);
 
-const ibAddrLayout = { sgid: ibv_gid, dgid: ibv_gid, pkey: "be16" } as const;
-/** @ignore */
-type IbAddrLayout = typeof ibAddrLayout;
+const /** @ignore */ ibAddrLayout = { sgid: ibv_gid, dgid: ibv_gid, pkey: "be16" } as const;
 /** `struct rdma_ib_addr` */
-export const rdma_ib_addr: StructClass<IbAddrLayout> = struct("rdma_ib_addr", ibAddrLayout);
+export const rdma_ib_addr: StructClass<typeof ibAddrLayout> = struct("rdma_ib_addr", ibAddrLayout);
 
-const addrLayout = {
+const /** @ignore */ addrLayout = {
   union: {
     src_addr: sockaddr,
     src_sin: sockaddr_in,
@@ -91,27 +83,21 @@ const addrLayout = {
   },
   addr: { union: { ibaddr: rdma_ib_addr } },
 } as const;
-/** @ignore */
-type AddrLayout = typeof addrLayout;
 /** `struct rdma_addr`. `src_ib` and `dst_ib` stand for the cast that C needs for an InfiniBand address. */
-export const rdma_addr: StructClass<AddrLayout> = struct("rdma_addr", addrLayout);
+export const rdma_addr: StructClass<typeof addrLayout> = struct("rdma_addr", addrLayout);
 
-const routeLayout = { addr: rdma_addr, path_rec: "pointer", num_paths: "i32" } as const;
-/** @ignore */
-type RouteLayout = typeof routeLayout;
+const /** @ignore */ routeLayout = { addr: rdma_addr, path_rec: "pointer", num_paths: "i32" } as const;
 /** `struct rdma_route` */
-export const rdma_route: StructClass<RouteLayout> = struct("rdma_route", routeLayout);
+export const rdma_route: StructClass<typeof routeLayout> = struct("rdma_route", routeLayout);
 
-const eventChannelLayout = { fd: "i32" } as const;
-/** @ignore */
-type EventChannelLayout = typeof eventChannelLayout;
+const /** @ignore */ eventChannelLayout = { fd: "i32" } as const;
 /** `struct rdma_event_channel` */
-export const rdma_event_channel: StructClass<EventChannelLayout> = struct(
+export const rdma_event_channel: StructClass<typeof eventChannelLayout> = struct(
   "rdma_event_channel",
   eventChannelLayout,
 );
 
-const cmIdLayout = {
+const /** @ignore */ cmIdLayout = {
   verbs: "pointer",
   channel: "pointer",
   context: "pointer",
@@ -128,12 +114,10 @@ const cmIdLayout = {
   pd: "pointer",
   qp_type: "i32",
 } as const;
-/** @ignore */
-type CmIdLayout = typeof cmIdLayout;
 /** `struct rdma_cm_id` */
-export const rdma_cm_id: StructClass<CmIdLayout> = struct("rdma_cm_id", cmIdLayout);
+export const rdma_cm_id: StructClass<typeof cmIdLayout> = struct("rdma_cm_id", cmIdLayout);
 
-const connParamLayout = {
+const /** @ignore */ connParamLayout = {
   private_data: "pointer",
   private_data_len: "u8",
   responder_resources: "u8",
@@ -144,39 +128,33 @@ const connParamLayout = {
   srq: "u8",
   qp_num: "u32",
 } as const;
-/** @ignore */
-type ConnParamLayout = typeof connParamLayout;
 /** `struct rdma_conn_param` */
-export const rdma_conn_param: StructClass<ConnParamLayout> = struct(
+export const rdma_conn_param: StructClass<typeof connParamLayout> = struct(
   "rdma_conn_param",
   connParamLayout,
 );
 
-const udParamLayout = {
+const /** @ignore */ udParamLayout = {
   private_data: "pointer",
   private_data_len: "u8",
   ah_attr: ibv_ah_attr,
   qp_num: "u32",
   qkey: "u32",
 } as const;
-/** @ignore */
-type UdParamLayout = typeof udParamLayout;
 /** `struct rdma_ud_param` */
-export const rdma_ud_param: StructClass<UdParamLayout> = struct("rdma_ud_param", udParamLayout);
+export const rdma_ud_param: StructClass<typeof udParamLayout> = struct("rdma_ud_param", udParamLayout);
 
-const cmEventLayout = {
+const /** @ignore */ cmEventLayout = {
   id: "pointer",
   listen_id: "pointer",
   event: "i32",
   status: "i32",
   param: { union: { conn: rdma_conn_param, ud: rdma_ud_param, arg: "u64" } },
 } as const;
-/** @ignore */
-type CmEventLayout = typeof cmEventLayout;
 /** `struct rdma_cm_event` */
-export const rdma_cm_event: StructClass<CmEventLayout> = struct("rdma_cm_event", cmEventLayout);
+export const rdma_cm_event: StructClass<typeof cmEventLayout> = struct("rdma_cm_event", cmEventLayout);
 
-const addrinfoLayout = {
+const /** @ignore */ addrinfoLayout = {
   ai_flags: "i32",
   ai_family: "i32",
   ai_qp_type: "i32",
@@ -193,16 +171,12 @@ const addrinfoLayout = {
   ai_connect: "pointer",
   ai_next: "pointer",
 } as const;
-/** @ignore */
-type AddrinfoLayout = typeof addrinfoLayout;
 /** `struct rdma_addrinfo` */
-export const rdma_addrinfo: StructClass<AddrinfoLayout> = struct("rdma_addrinfo", addrinfoLayout);
+export const rdma_addrinfo: StructClass<typeof addrinfoLayout> = struct("rdma_addrinfo", addrinfoLayout);
 
-const cmJoinMcAttrExLayout = { comp_mask: "u32", join_flags: "u32", addr: "pointer" } as const;
-/** @ignore */
-type CmJoinMcAttrExLayout = typeof cmJoinMcAttrExLayout;
+const /** @ignore */ cmJoinMcAttrExLayout = { comp_mask: "u32", join_flags: "u32", addr: "pointer" } as const;
 /** `struct rdma_cm_join_mc_attr_ex` */
-export const rdma_cm_join_mc_attr_ex: StructClass<CmJoinMcAttrExLayout> = struct(
+export const rdma_cm_join_mc_attr_ex: StructClass<typeof cmJoinMcAttrExLayout> = struct(
   "rdma_cm_join_mc_attr_ex",
   cmJoinMcAttrExLayout,
 );

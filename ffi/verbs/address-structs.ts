@@ -1,41 +1,35 @@
 import { struct, type StructClass } from "../runtime/struct.ts";
 
-const gidLayout = {
+const /** @ignore */ gidLayout = {
   union: { raw: "u8[16]", global: { subnet_prefix: "be64", interface_id: "be64" } },
 } as const;
-/** @ignore */
-type GidLayout = typeof gidLayout;
 /** `union ibv_gid` */
-export const ibv_gid: StructClass<GidLayout> = struct("ibv_gid", gidLayout);
+export const ibv_gid: StructClass<typeof gidLayout> = struct("ibv_gid", gidLayout);
 
-const gidEntryLayout = {
+const /** @ignore */ gidEntryLayout = {
   gid: ibv_gid,
   gid_index: "u32",
   port_num: "u32",
   gid_type: "u32",
   ndev_ifindex: "u32",
 } as const;
-/** @ignore */
-type GidEntryLayout = typeof gidEntryLayout;
 /** `struct ibv_gid_entry` */
-export const ibv_gid_entry: StructClass<GidEntryLayout> = struct("ibv_gid_entry", gidEntryLayout);
+export const ibv_gid_entry: StructClass<typeof gidEntryLayout> = struct("ibv_gid_entry", gidEntryLayout);
 
-const globalRouteLayout = {
+const /** @ignore */ globalRouteLayout = {
   dgid: ibv_gid,
   flow_label: "u32",
   sgid_index: "u8",
   hop_limit: "u8",
   traffic_class: "u8",
 } as const;
-/** @ignore */
-type GlobalRouteLayout = typeof globalRouteLayout;
 /** `struct ibv_global_route` */
-export const ibv_global_route: StructClass<GlobalRouteLayout> = struct(
+export const ibv_global_route: StructClass<typeof globalRouteLayout> = struct(
   "ibv_global_route",
   globalRouteLayout,
 );
 
-const grhLayout = {
+const /** @ignore */ grhLayout = {
   version_tclass_flow: "be32",
   paylen: "be16",
   next_hdr: "u8",
@@ -43,12 +37,10 @@ const grhLayout = {
   sgid: ibv_gid,
   dgid: ibv_gid,
 } as const;
-/** @ignore */
-type GrhLayout = typeof grhLayout;
 /** `struct ibv_grh` */
-export const ibv_grh: StructClass<GrhLayout> = struct("ibv_grh", grhLayout);
+export const ibv_grh: StructClass<typeof grhLayout> = struct("ibv_grh", grhLayout);
 
-const ahAttrLayout = {
+const /** @ignore */ ahAttrLayout = {
   grh: ibv_global_route,
   dlid: "u16",
   sl: "u8",
@@ -57,13 +49,9 @@ const ahAttrLayout = {
   is_global: "u8",
   port_num: "u8",
 } as const;
-/** @ignore */
-type AhAttrLayout = typeof ahAttrLayout;
 /** `struct ibv_ah_attr` */
-export const ibv_ah_attr: StructClass<AhAttrLayout> = struct("ibv_ah_attr", ahAttrLayout);
+export const ibv_ah_attr: StructClass<typeof ahAttrLayout> = struct("ibv_ah_attr", ahAttrLayout);
 
-const ahLayout = { context: "pointer", pd: "pointer", handle: "u32" } as const;
-/** @ignore */
-type AhLayout = typeof ahLayout;
+const /** @ignore */ ahLayout = { context: "pointer", pd: "pointer", handle: "u32" } as const;
 /** `struct ibv_ah` */
-export const ibv_ah: StructClass<AhLayout> = struct("ibv_ah", ahLayout);
+export const ibv_ah: StructClass<typeof ahLayout> = struct("ibv_ah", ahLayout);

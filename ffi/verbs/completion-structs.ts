@@ -1,15 +1,13 @@
 import { struct, type StructClass } from "../runtime/struct.ts";
 
-const compChannelLayout = { context: "pointer", fd: "i32", refcnt: "i32" } as const;
-/** @ignore */
-type CompChannelLayout = typeof compChannelLayout;
+const /** @ignore */ compChannelLayout = { context: "pointer", fd: "i32", refcnt: "i32" } as const;
 /** `struct ibv_comp_channel` */
-export const ibv_comp_channel: StructClass<CompChannelLayout> = struct(
+export const ibv_comp_channel: StructClass<typeof compChannelLayout> = struct(
   "ibv_comp_channel",
   compChannelLayout,
 );
 
-const cqLayout = {
+const /** @ignore */ cqLayout = {
   context: "pointer",
   channel: "pointer",
   cq_context: "pointer",
@@ -20,21 +18,17 @@ const cqLayout = {
   comp_events_completed: "u32",
   async_events_completed: "u32",
 } as const;
-/** @ignore */
-type CqLayout = typeof cqLayout;
 /** `struct ibv_cq` */
-export const ibv_cq: StructClass<CqLayout> = struct("ibv_cq", cqLayout);
+export const ibv_cq: StructClass<typeof cqLayout> = struct("ibv_cq", cqLayout);
 
-const pollCqAttrLayout = { comp_mask: "u32" } as const;
-/** @ignore */
-type PollCqAttrLayout = typeof pollCqAttrLayout;
+const /** @ignore */ pollCqAttrLayout = { comp_mask: "u32" } as const;
 /** `struct ibv_poll_cq_attr` */
-export const ibv_poll_cq_attr: StructClass<PollCqAttrLayout> = struct(
+export const ibv_poll_cq_attr: StructClass<typeof pollCqAttrLayout> = struct(
   "ibv_poll_cq_attr",
   pollCqAttrLayout,
 );
 
-const cqExLayout = {
+const /** @ignore */ cqExLayout = {
   context: "pointer",
   channel: "pointer",
   cq_context: "pointer",
@@ -66,30 +60,24 @@ const cqExLayout = {
   read_tm_info: "pointer",
   read_completion_wallclock_ns: "pointer",
 } as const;
-/** @ignore */
-type CqExLayout = typeof cqExLayout;
 /** `struct ibv_cq_ex` */
-export const ibv_cq_ex: StructClass<CqExLayout> = struct("ibv_cq_ex", cqExLayout);
+export const ibv_cq_ex: StructClass<typeof cqExLayout> = struct("ibv_cq_ex", cqExLayout);
 
-const moderateCqLayout = { cq_count: "u16", cq_period: "u16" } as const;
-/** @ignore */
-type ModerateCqLayout = typeof moderateCqLayout;
+const /** @ignore */ moderateCqLayout = { cq_count: "u16", cq_period: "u16" } as const;
 /** `struct ibv_moderate_cq` */
-export const ibv_moderate_cq: StructClass<ModerateCqLayout> = struct(
+export const ibv_moderate_cq: StructClass<typeof moderateCqLayout> = struct(
   "ibv_moderate_cq",
   moderateCqLayout,
 );
 
-const modifyCqAttrLayout = { attr_mask: "u32", moderate: ibv_moderate_cq } as const;
-/** @ignore */
-type ModifyCqAttrLayout = typeof modifyCqAttrLayout;
+const /** @ignore */ modifyCqAttrLayout = { attr_mask: "u32", moderate: ibv_moderate_cq } as const;
 /** `struct ibv_modify_cq_attr` */
-export const ibv_modify_cq_attr: StructClass<ModifyCqAttrLayout> = struct(
+export const ibv_modify_cq_attr: StructClass<typeof modifyCqAttrLayout> = struct(
   "ibv_modify_cq_attr",
   modifyCqAttrLayout,
 );
 
-const cqInitAttrExLayout = {
+const /** @ignore */ cqInitAttrExLayout = {
   cqe: "u32",
   cq_context: "pointer",
   channel: "pointer",
@@ -99,43 +87,37 @@ const cqInitAttrExLayout = {
   flags: "u32",
   parent_domain: "pointer",
 } as const;
-/** @ignore */
-type CqInitAttrExLayout = typeof cqInitAttrExLayout;
 /** `struct ibv_cq_init_attr_ex` */
-export const ibv_cq_init_attr_ex: StructClass<CqInitAttrExLayout> = struct(
+export const ibv_cq_init_attr_ex: StructClass<typeof cqInitAttrExLayout> = struct(
   "ibv_cq_init_attr_ex",
   cqInitAttrExLayout,
 );
 
-const compCntrLayout = { context: "pointer", handle: "u32" } as const;
-/** @ignore */
-type CompCntrLayout = typeof compCntrLayout;
+const /** @ignore */ compCntrLayout = { context: "pointer", handle: "u32" } as const;
 /** `struct ibv_comp_cntr` */
-export const ibv_comp_cntr: StructClass<CompCntrLayout> = struct("ibv_comp_cntr", compCntrLayout);
+export const ibv_comp_cntr: StructClass<typeof compCntrLayout> = struct("ibv_comp_cntr", compCntrLayout);
 
-const compCntrCapsLayout = { max_value: "u64", max_counters: "u32", supported_qp_attach_ops: "u32" } as const;
-/** @ignore */
-type CompCntrCapsLayout = typeof compCntrCapsLayout;
+const /** @ignore */ compCntrCapsLayout = {
+  max_value: "u64",
+  max_counters: "u32",
+  supported_qp_attach_ops: "u32",
+} as const;
 /** `struct ibv_comp_cntr_caps` */
-export const ibv_comp_cntr_caps: StructClass<CompCntrCapsLayout> = struct(
+export const ibv_comp_cntr_caps: StructClass<typeof compCntrCapsLayout> = struct(
   "ibv_comp_cntr_caps",
   compCntrCapsLayout,
 );
 
-const compCntrInitAttrLayout = { comp_mask: "u32", type: "i32", flags: "u32" } as const;
-/** @ignore */
-type CompCntrInitAttrLayout = typeof compCntrInitAttrLayout;
+const /** @ignore */ compCntrInitAttrLayout = { comp_mask: "u32", type: "i32", flags: "u32" } as const;
 /** `struct ibv_comp_cntr_init_attr` */
-export const ibv_comp_cntr_init_attr: StructClass<CompCntrInitAttrLayout> = struct(
+export const ibv_comp_cntr_init_attr: StructClass<typeof compCntrInitAttrLayout> = struct(
   "ibv_comp_cntr_init_attr",
   compCntrInitAttrLayout,
 );
 
-const qpAttachCompCntrAttrLayout = { comp_mask: "u32", op_mask: "u32" } as const;
-/** @ignore */
-type QpAttachCompCntrAttrLayout = typeof qpAttachCompCntrAttrLayout;
+const /** @ignore */ qpAttachCompCntrAttrLayout = { comp_mask: "u32", op_mask: "u32" } as const;
 /** `struct ibv_qp_attach_comp_cntr_attr` */
-export const ibv_qp_attach_comp_cntr_attr: StructClass<QpAttachCompCntrAttrLayout> = struct(
+export const ibv_qp_attach_comp_cntr_attr: StructClass<typeof qpAttachCompCntrAttrLayout> = struct(
   "ibv_qp_attach_comp_cntr_attr",
   qpAttachCompCntrAttrLayout,
 );

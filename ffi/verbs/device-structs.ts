@@ -1,6 +1,6 @@
 import { struct, type StructClass } from "../runtime/struct.ts";
 
-const deviceAttrLayout = {
+const /** @ignore */ deviceAttrLayout = {
   fw_ver: "char[64]",
   node_guid: "be64",
   sys_image_guid: "be64",
@@ -42,94 +42,76 @@ const deviceAttrLayout = {
   local_ca_ack_delay: "u8",
   phys_port_cnt: "u8",
 } as const;
-/** @ignore */
-type DeviceAttrLayout = typeof deviceAttrLayout;
 /** `struct ibv_device_attr` */
-export const ibv_device_attr: StructClass<DeviceAttrLayout> = struct(
+export const ibv_device_attr: StructClass<typeof deviceAttrLayout> = struct(
   "ibv_device_attr",
   deviceAttrLayout,
 );
 
-const queryDeviceExInputLayout = { comp_mask: "u32" } as const;
-/** @ignore */
-type QueryDeviceExInputLayout = typeof queryDeviceExInputLayout;
+const /** @ignore */ queryDeviceExInputLayout = { comp_mask: "u32" } as const;
 /** `struct ibv_query_device_ex_input` */
-export const ibv_query_device_ex_input: StructClass<QueryDeviceExInputLayout> = struct(
+export const ibv_query_device_ex_input: StructClass<typeof queryDeviceExInputLayout> = struct(
   "ibv_query_device_ex_input",
   queryDeviceExInputLayout,
 );
 
-const odpCapsLayout = {
+const /** @ignore */ odpCapsLayout = {
   general_caps: "u64",
   per_transport_caps: { rc_odp_caps: "u32", uc_odp_caps: "u32", ud_odp_caps: "u32" },
 } as const;
-/** @ignore */
-type OdpCapsLayout = typeof odpCapsLayout;
 /** `struct ibv_odp_caps` */
-export const ibv_odp_caps: StructClass<OdpCapsLayout> = struct("ibv_odp_caps", odpCapsLayout);
+export const ibv_odp_caps: StructClass<typeof odpCapsLayout> = struct("ibv_odp_caps", odpCapsLayout);
 
-const tsoCapsLayout = { max_tso: "u32", supported_qpts: "u32" } as const;
-/** @ignore */
-type TsoCapsLayout = typeof tsoCapsLayout;
+const /** @ignore */ tsoCapsLayout = { max_tso: "u32", supported_qpts: "u32" } as const;
 /** `struct ibv_tso_caps` */
-export const ibv_tso_caps: StructClass<TsoCapsLayout> = struct("ibv_tso_caps", tsoCapsLayout);
+export const ibv_tso_caps: StructClass<typeof tsoCapsLayout> = struct("ibv_tso_caps", tsoCapsLayout);
 
-const rssCapsLayout = {
+const /** @ignore */ rssCapsLayout = {
   supported_qpts: "u32",
   max_rwq_indirection_tables: "u32",
   max_rwq_indirection_table_size: "u32",
   rx_hash_fields_mask: "u64",
   rx_hash_function: "u8",
 } as const;
-/** @ignore */
-type RssCapsLayout = typeof rssCapsLayout;
 /** `struct ibv_rss_caps` */
-export const ibv_rss_caps: StructClass<RssCapsLayout> = struct("ibv_rss_caps", rssCapsLayout);
+export const ibv_rss_caps: StructClass<typeof rssCapsLayout> = struct("ibv_rss_caps", rssCapsLayout);
 
-const packetPacingCapsLayout = {
+const /** @ignore */ packetPacingCapsLayout = {
   qp_rate_limit_min: "u32",
   qp_rate_limit_max: "u32",
   supported_qpts: "u32",
 } as const;
-/** @ignore */
-type PacketPacingCapsLayout = typeof packetPacingCapsLayout;
 /** `struct ibv_packet_pacing_caps` */
-export const ibv_packet_pacing_caps: StructClass<PacketPacingCapsLayout> = struct(
+export const ibv_packet_pacing_caps: StructClass<typeof packetPacingCapsLayout> = struct(
   "ibv_packet_pacing_caps",
   packetPacingCapsLayout,
 );
 
-const tmCapsLayout = {
+const /** @ignore */ tmCapsLayout = {
   max_rndv_hdr_size: "u32",
   max_num_tags: "u32",
   flags: "u32",
   max_ops: "u32",
   max_sge: "u32",
 } as const;
-/** @ignore */
-type TmCapsLayout = typeof tmCapsLayout;
 /** `struct ibv_tm_caps` */
-export const ibv_tm_caps: StructClass<TmCapsLayout> = struct("ibv_tm_caps", tmCapsLayout);
+export const ibv_tm_caps: StructClass<typeof tmCapsLayout> = struct("ibv_tm_caps", tmCapsLayout);
 
-const cqModerationCapsLayout = { max_cq_count: "u16", max_cq_period: "u16" } as const;
-/** @ignore */
-type CqModerationCapsLayout = typeof cqModerationCapsLayout;
+const /** @ignore */ cqModerationCapsLayout = { max_cq_count: "u16", max_cq_period: "u16" } as const;
 /** `struct ibv_cq_moderation_caps` */
-export const ibv_cq_moderation_caps: StructClass<CqModerationCapsLayout> = struct(
+export const ibv_cq_moderation_caps: StructClass<typeof cqModerationCapsLayout> = struct(
   "ibv_cq_moderation_caps",
   cqModerationCapsLayout,
 );
 
-const pciAtomicCapsLayout = { fetch_add: "u16", swap: "u16", compare_swap: "u16" } as const;
-/** @ignore */
-type PciAtomicCapsLayout = typeof pciAtomicCapsLayout;
+const /** @ignore */ pciAtomicCapsLayout = { fetch_add: "u16", swap: "u16", compare_swap: "u16" } as const;
 /** `struct ibv_pci_atomic_caps` */
-export const ibv_pci_atomic_caps: StructClass<PciAtomicCapsLayout> = struct(
+export const ibv_pci_atomic_caps: StructClass<typeof pciAtomicCapsLayout> = struct(
   "ibv_pci_atomic_caps",
   pciAtomicCapsLayout,
 );
 
-const deviceAttrExLayout = {
+const /** @ignore */ deviceAttrExLayout = {
   orig_attr: ibv_device_attr,
   comp_mask: "u32",
   odp_caps: ibv_odp_caps,
@@ -148,15 +130,13 @@ const deviceAttrExLayout = {
   xrc_odp_caps: "u32",
   phys_port_cnt_ex: "u32",
 } as const;
-/** @ignore */
-type DeviceAttrExLayout = typeof deviceAttrExLayout;
 /** `struct ibv_device_attr_ex` */
-export const ibv_device_attr_ex: StructClass<DeviceAttrExLayout> = struct(
+export const ibv_device_attr_ex: StructClass<typeof deviceAttrExLayout> = struct(
   "ibv_device_attr_ex",
   deviceAttrExLayout,
 );
 
-const portAttrLayout = {
+const /** @ignore */ portAttrLayout = {
   state: "i32",
   max_mtu: "i32",
   active_mtu: "i32",
@@ -181,24 +161,20 @@ const portAttrLayout = {
   port_cap_flags2: "u16",
   active_speed_ex: "u32",
 } as const;
-/** @ignore */
-type PortAttrLayout = typeof portAttrLayout;
 /** `struct ibv_port_attr` */
-export const ibv_port_attr: StructClass<PortAttrLayout> = struct("ibv_port_attr", portAttrLayout);
+export const ibv_port_attr: StructClass<typeof portAttrLayout> = struct("ibv_port_attr", portAttrLayout);
 
-const asyncEventLayout = {
+const /** @ignore */ asyncEventLayout = {
   element: { union: { cq: "pointer", qp: "pointer", srq: "pointer", wq: "pointer", port_num: "i32" } },
   event_type: "i32",
 } as const;
-/** @ignore */
-type AsyncEventLayout = typeof asyncEventLayout;
 /** `struct ibv_async_event` */
-export const ibv_async_event: StructClass<AsyncEventLayout> = struct(
+export const ibv_async_event: StructClass<typeof asyncEventLayout> = struct(
   "ibv_async_event",
   asyncEventLayout,
 );
 
-const deviceLayout = {
+const /** @ignore */ deviceLayout = {
   _ops: { _dummy1: "pointer", _dummy2: "pointer" },
   node_type: "i32",
   transport_type: "i32",
@@ -207,12 +183,10 @@ const deviceLayout = {
   dev_path: "char[256]",
   ibdev_path: "char[256]",
 } as const;
-/** @ignore */
-type DeviceLayout = typeof deviceLayout;
 /** `struct ibv_device` */
-export const ibv_device: StructClass<DeviceLayout> = struct("ibv_device", deviceLayout);
+export const ibv_device: StructClass<typeof deviceLayout> = struct("ibv_device", deviceLayout);
 
-const contextOpsLayout = {
+const /** @ignore */ contextOpsLayout = {
   _compat_query_device: "pointer",
   _compat_query_port: "pointer",
   _compat_alloc_pd: "pointer",
@@ -246,15 +220,13 @@ const contextOpsLayout = {
   _compat_detach_mcast: "pointer",
   _compat_async_event: "pointer",
 } as const;
-/** @ignore */
-type ContextOpsLayout = typeof contextOpsLayout;
 /** `struct ibv_context_ops` */
-export const ibv_context_ops: StructClass<ContextOpsLayout> = struct(
+export const ibv_context_ops: StructClass<typeof contextOpsLayout> = struct(
   "ibv_context_ops",
   contextOpsLayout,
 );
 
-const contextLayout = {
+const /** @ignore */ contextLayout = {
   device: "pointer",
   ops: ibv_context_ops,
   cmd_fd: "i32",
@@ -263,18 +235,17 @@ const contextLayout = {
   mutex: "pthread_mutex_t",
   abi_compat: "pointer",
 } as const;
-/** @ignore */
-type ContextLayout = typeof contextLayout;
 /** `struct ibv_context` */
-export const ibv_context: StructClass<ContextLayout> = struct("ibv_context", contextLayout);
+export const ibv_context: StructClass<typeof contextLayout> = struct("ibv_context", contextLayout);
 
-const valuesExLayout = { comp_mask: "u32", raw_clock: { tv_sec: "u64", tv_nsec: "u64" } } as const;
-/** @ignore */
-type ValuesExLayout = typeof valuesExLayout;
+const /** @ignore */ valuesExLayout = {
+  comp_mask: "u32",
+  raw_clock: { tv_sec: "u64", tv_nsec: "u64" },
+} as const;
 /** `struct ibv_values_ex` */
-export const ibv_values_ex: StructClass<ValuesExLayout> = struct("ibv_values_ex", valuesExLayout);
+export const ibv_values_ex: StructClass<typeof valuesExLayout> = struct("ibv_values_ex", valuesExLayout);
 
-const verbsContextLayout = {
+const /** @ignore */ verbsContextLayout = {
   free_buf: "pointer",
   alloc_buf: "pointer",
   dm_export_dmabuf_fd: "pointer",
@@ -323,10 +294,8 @@ const verbsContextLayout = {
   sz: "size",
   context: ibv_context,
 } as const;
-/** @ignore */
-type VerbsContextLayout = typeof verbsContextLayout;
 /** `struct verbs_context` */
-export const verbs_context: StructClass<VerbsContextLayout> = struct(
+export const verbs_context: StructClass<typeof verbsContextLayout> = struct(
   "verbs_context",
   verbsContextLayout,
 );

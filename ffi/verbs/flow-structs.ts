@@ -1,57 +1,49 @@
 import { struct, type StructClass } from "../runtime/struct.ts";
 
-const flowEthFilterLayout = {
+const /** @ignore */ flowEthFilterLayout = {
   dst_mac: "u8[6]",
   src_mac: "u8[6]",
   ether_type: "u16",
   vlan_tag: "u16",
 } as const;
-/** @ignore */
-type FlowEthFilterLayout = typeof flowEthFilterLayout;
 /** `struct ibv_flow_eth_filter` */
-export const ibv_flow_eth_filter: StructClass<FlowEthFilterLayout> = struct(
+export const ibv_flow_eth_filter: StructClass<typeof flowEthFilterLayout> = struct(
   "ibv_flow_eth_filter",
   flowEthFilterLayout,
 );
 
-const flowSpecEthLayout = {
+const /** @ignore */ flowSpecEthLayout = {
   type: "i32",
   size: "u16",
   val: ibv_flow_eth_filter,
   mask: ibv_flow_eth_filter,
 } as const;
-/** @ignore */
-type FlowSpecEthLayout = typeof flowSpecEthLayout;
 /** `struct ibv_flow_spec_eth` */
-export const ibv_flow_spec_eth: StructClass<FlowSpecEthLayout> = struct(
+export const ibv_flow_spec_eth: StructClass<typeof flowSpecEthLayout> = struct(
   "ibv_flow_spec_eth",
   flowSpecEthLayout,
 );
 
-const flowIpv4FilterLayout = { src_ip: "u32", dst_ip: "u32" } as const;
-/** @ignore */
-type FlowIpv4FilterLayout = typeof flowIpv4FilterLayout;
+const /** @ignore */ flowIpv4FilterLayout = { src_ip: "u32", dst_ip: "u32" } as const;
 /** `struct ibv_flow_ipv4_filter` */
-export const ibv_flow_ipv4_filter: StructClass<FlowIpv4FilterLayout> = struct(
+export const ibv_flow_ipv4_filter: StructClass<typeof flowIpv4FilterLayout> = struct(
   "ibv_flow_ipv4_filter",
   flowIpv4FilterLayout,
 );
 
-const flowSpecIpv4Layout = {
+const /** @ignore */ flowSpecIpv4Layout = {
   type: "i32",
   size: "u16",
   val: ibv_flow_ipv4_filter,
   mask: ibv_flow_ipv4_filter,
 } as const;
-/** @ignore */
-type FlowSpecIpv4Layout = typeof flowSpecIpv4Layout;
 /** `struct ibv_flow_spec_ipv4` */
-export const ibv_flow_spec_ipv4: StructClass<FlowSpecIpv4Layout> = struct(
+export const ibv_flow_spec_ipv4: StructClass<typeof flowSpecIpv4Layout> = struct(
   "ibv_flow_spec_ipv4",
   flowSpecIpv4Layout,
 );
 
-const flowIpv4ExtFilterLayout = {
+const /** @ignore */ flowIpv4ExtFilterLayout = {
   src_ip: "u32",
   dst_ip: "u32",
   proto: "u8",
@@ -59,29 +51,25 @@ const flowIpv4ExtFilterLayout = {
   ttl: "u8",
   flags: "u8",
 } as const;
-/** @ignore */
-type FlowIpv4ExtFilterLayout = typeof flowIpv4ExtFilterLayout;
 /** `struct ibv_flow_ipv4_ext_filter` */
-export const ibv_flow_ipv4_ext_filter: StructClass<FlowIpv4ExtFilterLayout> = struct(
+export const ibv_flow_ipv4_ext_filter: StructClass<typeof flowIpv4ExtFilterLayout> = struct(
   "ibv_flow_ipv4_ext_filter",
   flowIpv4ExtFilterLayout,
 );
 
-const flowSpecIpv4ExtLayout = {
+const /** @ignore */ flowSpecIpv4ExtLayout = {
   type: "i32",
   size: "u16",
   val: ibv_flow_ipv4_ext_filter,
   mask: ibv_flow_ipv4_ext_filter,
 } as const;
-/** @ignore */
-type FlowSpecIpv4ExtLayout = typeof flowSpecIpv4ExtLayout;
 /** `struct ibv_flow_spec_ipv4_ext` */
-export const ibv_flow_spec_ipv4_ext: StructClass<FlowSpecIpv4ExtLayout> = struct(
+export const ibv_flow_spec_ipv4_ext: StructClass<typeof flowSpecIpv4ExtLayout> = struct(
   "ibv_flow_spec_ipv4_ext",
   flowSpecIpv4ExtLayout,
 );
 
-const flowIpv6FilterLayout = {
+const /** @ignore */ flowIpv6FilterLayout = {
   src_ip: "u8[16]",
   dst_ip: "u8[16]",
   flow_label: "u32",
@@ -89,180 +77,148 @@ const flowIpv6FilterLayout = {
   traffic_class: "u8",
   hop_limit: "u8",
 } as const;
-/** @ignore */
-type FlowIpv6FilterLayout = typeof flowIpv6FilterLayout;
 /** `struct ibv_flow_ipv6_filter` */
-export const ibv_flow_ipv6_filter: StructClass<FlowIpv6FilterLayout> = struct(
+export const ibv_flow_ipv6_filter: StructClass<typeof flowIpv6FilterLayout> = struct(
   "ibv_flow_ipv6_filter",
   flowIpv6FilterLayout,
 );
 
-const flowSpecIpv6Layout = {
+const /** @ignore */ flowSpecIpv6Layout = {
   type: "i32",
   size: "u16",
   val: ibv_flow_ipv6_filter,
   mask: ibv_flow_ipv6_filter,
 } as const;
-/** @ignore */
-type FlowSpecIpv6Layout = typeof flowSpecIpv6Layout;
 /** `struct ibv_flow_spec_ipv6` */
-export const ibv_flow_spec_ipv6: StructClass<FlowSpecIpv6Layout> = struct(
+export const ibv_flow_spec_ipv6: StructClass<typeof flowSpecIpv6Layout> = struct(
   "ibv_flow_spec_ipv6",
   flowSpecIpv6Layout,
 );
 
-const flowEspFilterLayout = { spi: "u32", seq: "u32" } as const;
-/** @ignore */
-type FlowEspFilterLayout = typeof flowEspFilterLayout;
+const /** @ignore */ flowEspFilterLayout = { spi: "u32", seq: "u32" } as const;
 /** `struct ibv_flow_esp_filter` */
-export const ibv_flow_esp_filter: StructClass<FlowEspFilterLayout> = struct(
+export const ibv_flow_esp_filter: StructClass<typeof flowEspFilterLayout> = struct(
   "ibv_flow_esp_filter",
   flowEspFilterLayout,
 );
 
-const flowSpecEspLayout = {
+const /** @ignore */ flowSpecEspLayout = {
   type: "i32",
   size: "u16",
   val: ibv_flow_esp_filter,
   mask: ibv_flow_esp_filter,
 } as const;
-/** @ignore */
-type FlowSpecEspLayout = typeof flowSpecEspLayout;
 /** `struct ibv_flow_spec_esp` */
-export const ibv_flow_spec_esp: StructClass<FlowSpecEspLayout> = struct(
+export const ibv_flow_spec_esp: StructClass<typeof flowSpecEspLayout> = struct(
   "ibv_flow_spec_esp",
   flowSpecEspLayout,
 );
 
-const flowTcpUdpFilterLayout = { dst_port: "u16", src_port: "u16" } as const;
-/** @ignore */
-type FlowTcpUdpFilterLayout = typeof flowTcpUdpFilterLayout;
+const /** @ignore */ flowTcpUdpFilterLayout = { dst_port: "u16", src_port: "u16" } as const;
 /** `struct ibv_flow_tcp_udp_filter` */
-export const ibv_flow_tcp_udp_filter: StructClass<FlowTcpUdpFilterLayout> = struct(
+export const ibv_flow_tcp_udp_filter: StructClass<typeof flowTcpUdpFilterLayout> = struct(
   "ibv_flow_tcp_udp_filter",
   flowTcpUdpFilterLayout,
 );
 
-const flowSpecTcpUdpLayout = {
+const /** @ignore */ flowSpecTcpUdpLayout = {
   type: "i32",
   size: "u16",
   val: ibv_flow_tcp_udp_filter,
   mask: ibv_flow_tcp_udp_filter,
 } as const;
-/** @ignore */
-type FlowSpecTcpUdpLayout = typeof flowSpecTcpUdpLayout;
 /** `struct ibv_flow_spec_tcp_udp` */
-export const ibv_flow_spec_tcp_udp: StructClass<FlowSpecTcpUdpLayout> = struct(
+export const ibv_flow_spec_tcp_udp: StructClass<typeof flowSpecTcpUdpLayout> = struct(
   "ibv_flow_spec_tcp_udp",
   flowSpecTcpUdpLayout,
 );
 
-const flowGreFilterLayout = { c_ks_res0_ver: "u16", protocol: "u16", key: "u32" } as const;
-/** @ignore */
-type FlowGreFilterLayout = typeof flowGreFilterLayout;
+const /** @ignore */ flowGreFilterLayout = { c_ks_res0_ver: "u16", protocol: "u16", key: "u32" } as const;
 /** `struct ibv_flow_gre_filter` */
-export const ibv_flow_gre_filter: StructClass<FlowGreFilterLayout> = struct(
+export const ibv_flow_gre_filter: StructClass<typeof flowGreFilterLayout> = struct(
   "ibv_flow_gre_filter",
   flowGreFilterLayout,
 );
 
-const flowSpecGreLayout = {
+const /** @ignore */ flowSpecGreLayout = {
   type: "i32",
   size: "u16",
   val: ibv_flow_gre_filter,
   mask: ibv_flow_gre_filter,
 } as const;
-/** @ignore */
-type FlowSpecGreLayout = typeof flowSpecGreLayout;
 /** `struct ibv_flow_spec_gre` */
-export const ibv_flow_spec_gre: StructClass<FlowSpecGreLayout> = struct(
+export const ibv_flow_spec_gre: StructClass<typeof flowSpecGreLayout> = struct(
   "ibv_flow_spec_gre",
   flowSpecGreLayout,
 );
 
-const flowMplsFilterLayout = { label: "u32" } as const;
-/** @ignore */
-type FlowMplsFilterLayout = typeof flowMplsFilterLayout;
+const /** @ignore */ flowMplsFilterLayout = { label: "u32" } as const;
 /** `struct ibv_flow_mpls_filter` */
-export const ibv_flow_mpls_filter: StructClass<FlowMplsFilterLayout> = struct(
+export const ibv_flow_mpls_filter: StructClass<typeof flowMplsFilterLayout> = struct(
   "ibv_flow_mpls_filter",
   flowMplsFilterLayout,
 );
 
-const flowSpecMplsLayout = {
+const /** @ignore */ flowSpecMplsLayout = {
   type: "i32",
   size: "u16",
   val: ibv_flow_mpls_filter,
   mask: ibv_flow_mpls_filter,
 } as const;
-/** @ignore */
-type FlowSpecMplsLayout = typeof flowSpecMplsLayout;
 /** `struct ibv_flow_spec_mpls` */
-export const ibv_flow_spec_mpls: StructClass<FlowSpecMplsLayout> = struct(
+export const ibv_flow_spec_mpls: StructClass<typeof flowSpecMplsLayout> = struct(
   "ibv_flow_spec_mpls",
   flowSpecMplsLayout,
 );
 
-const flowTunnelFilterLayout = { tunnel_id: "u32" } as const;
-/** @ignore */
-type FlowTunnelFilterLayout = typeof flowTunnelFilterLayout;
+const /** @ignore */ flowTunnelFilterLayout = { tunnel_id: "u32" } as const;
 /** `struct ibv_flow_tunnel_filter` */
-export const ibv_flow_tunnel_filter: StructClass<FlowTunnelFilterLayout> = struct(
+export const ibv_flow_tunnel_filter: StructClass<typeof flowTunnelFilterLayout> = struct(
   "ibv_flow_tunnel_filter",
   flowTunnelFilterLayout,
 );
 
-const flowSpecTunnelLayout = {
+const /** @ignore */ flowSpecTunnelLayout = {
   type: "i32",
   size: "u16",
   val: ibv_flow_tunnel_filter,
   mask: ibv_flow_tunnel_filter,
 } as const;
-/** @ignore */
-type FlowSpecTunnelLayout = typeof flowSpecTunnelLayout;
 /** `struct ibv_flow_spec_tunnel` */
-export const ibv_flow_spec_tunnel: StructClass<FlowSpecTunnelLayout> = struct(
+export const ibv_flow_spec_tunnel: StructClass<typeof flowSpecTunnelLayout> = struct(
   "ibv_flow_spec_tunnel",
   flowSpecTunnelLayout,
 );
 
-const flowSpecActionTagLayout = { type: "i32", size: "u16", tag_id: "u32" } as const;
-/** @ignore */
-type FlowSpecActionTagLayout = typeof flowSpecActionTagLayout;
+const /** @ignore */ flowSpecActionTagLayout = { type: "i32", size: "u16", tag_id: "u32" } as const;
 /** `struct ibv_flow_spec_action_tag` */
-export const ibv_flow_spec_action_tag: StructClass<FlowSpecActionTagLayout> = struct(
+export const ibv_flow_spec_action_tag: StructClass<typeof flowSpecActionTagLayout> = struct(
   "ibv_flow_spec_action_tag",
   flowSpecActionTagLayout,
 );
 
-const flowSpecActionDropLayout = { type: "i32", size: "u16" } as const;
-/** @ignore */
-type FlowSpecActionDropLayout = typeof flowSpecActionDropLayout;
+const /** @ignore */ flowSpecActionDropLayout = { type: "i32", size: "u16" } as const;
 /** `struct ibv_flow_spec_action_drop` */
-export const ibv_flow_spec_action_drop: StructClass<FlowSpecActionDropLayout> = struct(
+export const ibv_flow_spec_action_drop: StructClass<typeof flowSpecActionDropLayout> = struct(
   "ibv_flow_spec_action_drop",
   flowSpecActionDropLayout,
 );
 
-const flowSpecActionHandleLayout = { type: "i32", size: "u16", action: "pointer" } as const;
-/** @ignore */
-type FlowSpecActionHandleLayout = typeof flowSpecActionHandleLayout;
+const /** @ignore */ flowSpecActionHandleLayout = { type: "i32", size: "u16", action: "pointer" } as const;
 /** `struct ibv_flow_spec_action_handle` */
-export const ibv_flow_spec_action_handle: StructClass<FlowSpecActionHandleLayout> = struct(
+export const ibv_flow_spec_action_handle: StructClass<typeof flowSpecActionHandleLayout> = struct(
   "ibv_flow_spec_action_handle",
   flowSpecActionHandleLayout,
 );
 
-const flowSpecCounterActionLayout = { type: "i32", size: "u16", counters: "pointer" } as const;
-/** @ignore */
-type FlowSpecCounterActionLayout = typeof flowSpecCounterActionLayout;
+const /** @ignore */ flowSpecCounterActionLayout = { type: "i32", size: "u16", counters: "pointer" } as const;
 /** `struct ibv_flow_spec_counter_action` */
-export const ibv_flow_spec_counter_action: StructClass<FlowSpecCounterActionLayout> = struct(
+export const ibv_flow_spec_counter_action: StructClass<typeof flowSpecCounterActionLayout> = struct(
   "ibv_flow_spec_counter_action",
   flowSpecCounterActionLayout,
 );
 
-const flowSpecLayout = {
+const /** @ignore */ flowSpecLayout = {
   union: {
     hdr: { type: "i32", size: "u16" },
     eth: ibv_flow_spec_eth,
@@ -280,12 +236,10 @@ const flowSpecLayout = {
     flow_count: ibv_flow_spec_counter_action,
   },
 } as const;
-/** @ignore */
-type FlowSpecLayout = typeof flowSpecLayout;
 /** `struct ibv_flow_spec` */
-export const ibv_flow_spec: StructClass<FlowSpecLayout> = struct("ibv_flow_spec", flowSpecLayout);
+export const ibv_flow_spec: StructClass<typeof flowSpecLayout> = struct("ibv_flow_spec", flowSpecLayout);
 
-const flowAttrLayout = {
+const /** @ignore */ flowAttrLayout = {
   comp_mask: "u32",
   type: "i32",
   size: "u16",
@@ -294,27 +248,21 @@ const flowAttrLayout = {
   port: "u8",
   flags: "u32",
 } as const;
-/** @ignore */
-type FlowAttrLayout = typeof flowAttrLayout;
 /** `struct ibv_flow_attr` */
-export const ibv_flow_attr: StructClass<FlowAttrLayout> = struct("ibv_flow_attr", flowAttrLayout);
+export const ibv_flow_attr: StructClass<typeof flowAttrLayout> = struct("ibv_flow_attr", flowAttrLayout);
 
-const flowLayout = { comp_mask: "u32", context: "pointer", handle: "u32" } as const;
-/** @ignore */
-type FlowLayout = typeof flowLayout;
+const /** @ignore */ flowLayout = { comp_mask: "u32", context: "pointer", handle: "u32" } as const;
 /** `struct ibv_flow` */
-export const ibv_flow: StructClass<FlowLayout> = struct("ibv_flow", flowLayout);
+export const ibv_flow: StructClass<typeof flowLayout> = struct("ibv_flow", flowLayout);
 
-const flowActionLayout = { context: "pointer" } as const;
-/** @ignore */
-type FlowActionLayout = typeof flowActionLayout;
+const /** @ignore */ flowActionLayout = { context: "pointer" } as const;
 /** `struct ibv_flow_action` */
-export const ibv_flow_action: StructClass<FlowActionLayout> = struct(
+export const ibv_flow_action: StructClass<typeof flowActionLayout> = struct(
   "ibv_flow_action",
   flowActionLayout,
 );
 
-const flowActionEspAttrLayout = {
+const /** @ignore */ flowActionEspAttrLayout = {
   esp_attr: "pointer",
   keymat_proto: "i32",
   keymat_len: "u16",
@@ -326,45 +274,45 @@ const flowActionEspAttrLayout = {
   comp_mask: "u32",
   esn: "u32",
 } as const;
-/** @ignore */
-type FlowActionEspAttrLayout = typeof flowActionEspAttrLayout;
 /** `struct ibv_flow_action_esp_attr` */
-export const ibv_flow_action_esp_attr: StructClass<FlowActionEspAttrLayout> = struct(
+export const ibv_flow_action_esp_attr: StructClass<typeof flowActionEspAttrLayout> = struct(
   "ibv_flow_action_esp_attr",
   flowActionEspAttrLayout,
 );
 
-const countersInitAttrLayout = { comp_mask: "u32" } as const;
-/** @ignore */
-type CountersInitAttrLayout = typeof countersInitAttrLayout;
+const /** @ignore */ countersInitAttrLayout = { comp_mask: "u32" } as const;
 /** `struct ibv_counters_init_attr` */
-export const ibv_counters_init_attr: StructClass<CountersInitAttrLayout> = struct(
+export const ibv_counters_init_attr: StructClass<typeof countersInitAttrLayout> = struct(
   "ibv_counters_init_attr",
   countersInitAttrLayout,
 );
 
-const countersLayout = { context: "pointer" } as const;
-/** @ignore */
-type CountersLayout = typeof countersLayout;
+const /** @ignore */ countersLayout = { context: "pointer" } as const;
 /** `struct ibv_counters` */
-export const ibv_counters: StructClass<CountersLayout> = struct("ibv_counters", countersLayout);
+export const ibv_counters: StructClass<typeof countersLayout> = struct("ibv_counters", countersLayout);
 
-const counterAttachAttrLayout = { counter_desc: "i32", index: "u32", comp_mask: "u32" } as const;
-/** @ignore */
-type CounterAttachAttrLayout = typeof counterAttachAttrLayout;
+const /** @ignore */ counterAttachAttrLayout = {
+  counter_desc: "i32",
+  index: "u32",
+  comp_mask: "u32",
+} as const;
 /** `struct ibv_counter_attach_attr` */
-export const ibv_counter_attach_attr: StructClass<CounterAttachAttrLayout> = struct(
+export const ibv_counter_attach_attr: StructClass<typeof counterAttachAttrLayout> = struct(
   "ibv_counter_attach_attr",
   counterAttachAttrLayout,
 );
 
-const espLayout = { spi: "u32", seq: "u32", tfc_pad: "u32", flags: "u32", hard_limit_pkts: "u64" } as const;
-/** @ignore */
-type EspLayout = typeof espLayout;
+const /** @ignore */ espLayout = {
+  spi: "u32",
+  seq: "u32",
+  tfc_pad: "u32",
+  flags: "u32",
+  hard_limit_pkts: "u64",
+} as const;
 /** `struct ibv_flow_action_esp` */
-export const ibv_flow_action_esp: StructClass<EspLayout> = struct("ibv_flow_action_esp", espLayout);
+export const ibv_flow_action_esp: StructClass<typeof espLayout> = struct("ibv_flow_action_esp", espLayout);
 
-const keymatLayout = {
+const /** @ignore */ keymatLayout = {
   iv: "u64",
   iv_algo: "u32",
   salt: "u32",
@@ -372,28 +320,27 @@ const keymatLayout = {
   key_len: "u32",
   aes_key: "u8[32]",
 } as const;
-/** @ignore */
-type KeymatLayout = typeof keymatLayout;
 /** `struct ibv_flow_action_esp_keymat_aes_gcm` */
-export const ibv_flow_action_esp_keymat_aes_gcm: StructClass<KeymatLayout> = struct(
+export const ibv_flow_action_esp_keymat_aes_gcm: StructClass<typeof keymatLayout> = struct(
   "ibv_flow_action_esp_keymat_aes_gcm",
   keymatLayout,
 );
 
-const replayLayout = { size: "u32" } as const;
-/** @ignore */
-type ReplayLayout = typeof replayLayout;
+const /** @ignore */ replayLayout = { size: "u32" } as const;
 /** `struct ibv_flow_action_esp_replay_bmp` */
-export const ibv_flow_action_esp_replay_bmp: StructClass<ReplayLayout> = struct(
+export const ibv_flow_action_esp_replay_bmp: StructClass<typeof replayLayout> = struct(
   "ibv_flow_action_esp_replay_bmp",
   replayLayout,
 );
 
-const encapLayout = { val_ptr: "pointer", next_ptr: "pointer", len: "u16", type: "u16" } as const;
-/** @ignore */
-type EncapLayout = typeof encapLayout;
+const /** @ignore */ encapLayout = {
+  val_ptr: "pointer",
+  next_ptr: "pointer",
+  len: "u16",
+  type: "u16",
+} as const;
 /** `struct ibv_flow_action_esp_encap` */
-export const ibv_flow_action_esp_encap: StructClass<EncapLayout> = struct(
+export const ibv_flow_action_esp_encap: StructClass<typeof encapLayout> = struct(
   "ibv_flow_action_esp_encap",
   encapLayout,
 );

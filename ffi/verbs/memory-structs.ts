@@ -1,57 +1,50 @@
 import { struct, type StructClass } from "../runtime/struct.ts";
 
-const allocDmAttrLayout = { length: "size", log_align_req: "u32", comp_mask: "u32" } as const;
-/** @ignore */
-type AllocDmAttrLayout = typeof allocDmAttrLayout;
+const /** @ignore */ allocDmAttrLayout = { length: "size", log_align_req: "u32", comp_mask: "u32" } as const;
 /** `struct ibv_alloc_dm_attr` */
-export const ibv_alloc_dm_attr: StructClass<AllocDmAttrLayout> = struct(
+export const ibv_alloc_dm_attr: StructClass<typeof allocDmAttrLayout> = struct(
   "ibv_alloc_dm_attr",
   allocDmAttrLayout,
 );
 
-const dmLayout = {
+const /** @ignore */ dmLayout = {
   context: "pointer",
   memcpy_to_dm: "pointer",
   memcpy_from_dm: "pointer",
   comp_mask: "u32",
   handle: "u32",
 } as const;
-/** @ignore */
-type DmLayout = typeof dmLayout;
 /** `struct ibv_dm` */
-export const ibv_dm: StructClass<DmLayout> = struct("ibv_dm", dmLayout);
+export const ibv_dm: StructClass<typeof dmLayout> = struct("ibv_dm", dmLayout);
 
-const mwBindInfoLayout = { mr: "pointer", addr: "u64", length: "u64", mw_access_flags: "u32" } as const;
-/** @ignore */
-type MwBindInfoLayout = typeof mwBindInfoLayout;
+const /** @ignore */ mwBindInfoLayout = {
+  mr: "pointer",
+  addr: "u64",
+  length: "u64",
+  mw_access_flags: "u32",
+} as const;
 /** `struct ibv_mw_bind_info` */
-export const ibv_mw_bind_info: StructClass<MwBindInfoLayout> = struct(
+export const ibv_mw_bind_info: StructClass<typeof mwBindInfoLayout> = struct(
   "ibv_mw_bind_info",
   mwBindInfoLayout,
 );
 
-const pdLayout = { context: "pointer", handle: "u32" } as const;
-/** @ignore */
-type PdLayout = typeof pdLayout;
+const /** @ignore */ pdLayout = { context: "pointer", handle: "u32" } as const;
 /** `struct ibv_pd` */
-export const ibv_pd: StructClass<PdLayout> = struct("ibv_pd", pdLayout);
+export const ibv_pd: StructClass<typeof pdLayout> = struct("ibv_pd", pdLayout);
 
-const tdInitAttrLayout = { comp_mask: "u32" } as const;
-/** @ignore */
-type TdInitAttrLayout = typeof tdInitAttrLayout;
+const /** @ignore */ tdInitAttrLayout = { comp_mask: "u32" } as const;
 /** `struct ibv_td_init_attr` */
-export const ibv_td_init_attr: StructClass<TdInitAttrLayout> = struct(
+export const ibv_td_init_attr: StructClass<typeof tdInitAttrLayout> = struct(
   "ibv_td_init_attr",
   tdInitAttrLayout,
 );
 
-const tdLayout = { context: "pointer" } as const;
-/** @ignore */
-type TdLayout = typeof tdLayout;
+const /** @ignore */ tdLayout = { context: "pointer" } as const;
 /** `struct ibv_td` */
-export const ibv_td: StructClass<TdLayout> = struct("ibv_td", tdLayout);
+export const ibv_td: StructClass<typeof tdLayout> = struct("ibv_td", tdLayout);
 
-const mrLayout = {
+const /** @ignore */ mrLayout = {
   context: "pointer",
   pd: "pointer",
   addr: "pointer",
@@ -60,18 +53,20 @@ const mrLayout = {
   lkey: "u32",
   rkey: "u32",
 } as const;
-/** @ignore */
-type MrLayout = typeof mrLayout;
 /** `struct ibv_mr` */
-export const ibv_mr: StructClass<MrLayout> = struct("ibv_mr", mrLayout);
+export const ibv_mr: StructClass<typeof mrLayout> = struct("ibv_mr", mrLayout);
 
-const mwLayout = { context: "pointer", pd: "pointer", rkey: "u32", handle: "u32", type: "i32" } as const;
-/** @ignore */
-type MwLayout = typeof mwLayout;
+const /** @ignore */ mwLayout = {
+  context: "pointer",
+  pd: "pointer",
+  rkey: "u32",
+  handle: "u32",
+  type: "i32",
+} as const;
 /** `struct ibv_mw` */
-export const ibv_mw: StructClass<MwLayout> = struct("ibv_mw", mwLayout);
+export const ibv_mw: StructClass<typeof mwLayout> = struct("ibv_mw", mwLayout);
 
-const parentDomainInitAttrLayout = {
+const /** @ignore */ parentDomainInitAttrLayout = {
   pd: "pointer",
   td: "pointer",
   comp_mask: "u32",
@@ -79,30 +74,29 @@ const parentDomainInitAttrLayout = {
   free: "pointer",
   pd_context: "pointer",
 } as const;
-/** @ignore */
-type ParentDomainInitAttrLayout = typeof parentDomainInitAttrLayout;
 /** `struct ibv_parent_domain_init_attr` */
-export const ibv_parent_domain_init_attr: StructClass<ParentDomainInitAttrLayout> = struct(
+export const ibv_parent_domain_init_attr: StructClass<typeof parentDomainInitAttrLayout> = struct(
   "ibv_parent_domain_init_attr",
   parentDomainInitAttrLayout,
 );
 
-const dmahLayout = { context: "pointer" } as const;
-/** @ignore */
-type DmahLayout = typeof dmahLayout;
+const /** @ignore */ dmahLayout = { context: "pointer" } as const;
 /** `struct ibv_dmah` */
-export const ibv_dmah: StructClass<DmahLayout> = struct("ibv_dmah", dmahLayout);
+export const ibv_dmah: StructClass<typeof dmahLayout> = struct("ibv_dmah", dmahLayout);
 
-const dmahInitAttrLayout = { comp_mask: "u32", cpu_id: "u32", ph: "u8", tph_mem_type: "u8" } as const;
-/** @ignore */
-type DmahInitAttrLayout = typeof dmahInitAttrLayout;
+const /** @ignore */ dmahInitAttrLayout = {
+  comp_mask: "u32",
+  cpu_id: "u32",
+  ph: "u8",
+  tph_mem_type: "u8",
+} as const;
 /** `struct ibv_dmah_init_attr` */
-export const ibv_dmah_init_attr: StructClass<DmahInitAttrLayout> = struct(
+export const ibv_dmah_init_attr: StructClass<typeof dmahInitAttrLayout> = struct(
   "ibv_dmah_init_attr",
   dmahInitAttrLayout,
 );
 
-const mrInitAttrLayout = {
+const /** @ignore */ mrInitAttrLayout = {
   length: "size",
   access: "i32",
   comp_mask: "u64",
@@ -113,13 +107,12 @@ const mrInitAttrLayout = {
   dmah: "pointer",
   buf: "pointer",
 } as const;
-/** @ignore */
-type MrInitAttrLayout = typeof mrInitAttrLayout;
 /** `struct ibv_mr_init_attr` */
-export const ibv_mr_init_attr: StructClass<MrInitAttrLayout> = struct("ibv_mr_init_attr", mrInitAttrLayout);
+export const ibv_mr_init_attr: StructClass<typeof mrInitAttrLayout> = struct(
+  "ibv_mr_init_attr",
+  mrInitAttrLayout,
+);
 
-const fdArrLayout = { arr: "pointer", count: "u32" } as const;
-/** @ignore */
-type FdArrLayout = typeof fdArrLayout;
+const /** @ignore */ fdArrLayout = { arr: "pointer", count: "u32" } as const;
 /** `struct ibv_fd_arr` */
-export const ibv_fd_arr: StructClass<FdArrLayout> = struct("ibv_fd_arr", fdArrLayout);
+export const ibv_fd_arr: StructClass<typeof fdArrLayout> = struct("ibv_fd_arr", fdArrLayout);

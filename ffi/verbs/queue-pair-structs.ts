@@ -1,43 +1,33 @@
 import { struct, type StructClass } from "../runtime/struct.ts";
 import { ibv_ah_attr } from "./address-structs.ts";
 
-const xrcdInitAttrLayout = { comp_mask: "u32", fd: "i32", oflags: "i32" } as const;
-/** @ignore */
-type XrcdInitAttrLayout = typeof xrcdInitAttrLayout;
+const /** @ignore */ xrcdInitAttrLayout = { comp_mask: "u32", fd: "i32", oflags: "i32" } as const;
 /** `struct ibv_xrcd_init_attr` */
-export const ibv_xrcd_init_attr: StructClass<XrcdInitAttrLayout> = struct(
+export const ibv_xrcd_init_attr: StructClass<typeof xrcdInitAttrLayout> = struct(
   "ibv_xrcd_init_attr",
   xrcdInitAttrLayout,
 );
 
-const xrcdLayout = { context: "pointer" } as const;
-/** @ignore */
-type XrcdLayout = typeof xrcdLayout;
+const /** @ignore */ xrcdLayout = { context: "pointer" } as const;
 /** `struct ibv_xrcd` */
-export const ibv_xrcd: StructClass<XrcdLayout> = struct("ibv_xrcd", xrcdLayout);
+export const ibv_xrcd: StructClass<typeof xrcdLayout> = struct("ibv_xrcd", xrcdLayout);
 
-const srqAttrLayout = { max_wr: "u32", max_sge: "u32", srq_limit: "u32" } as const;
-/** @ignore */
-type SrqAttrLayout = typeof srqAttrLayout;
+const /** @ignore */ srqAttrLayout = { max_wr: "u32", max_sge: "u32", srq_limit: "u32" } as const;
 /** `struct ibv_srq_attr` */
-export const ibv_srq_attr: StructClass<SrqAttrLayout> = struct("ibv_srq_attr", srqAttrLayout);
+export const ibv_srq_attr: StructClass<typeof srqAttrLayout> = struct("ibv_srq_attr", srqAttrLayout);
 
-const srqInitAttrLayout = { srq_context: "pointer", attr: ibv_srq_attr } as const;
-/** @ignore */
-type SrqInitAttrLayout = typeof srqInitAttrLayout;
+const /** @ignore */ srqInitAttrLayout = { srq_context: "pointer", attr: ibv_srq_attr } as const;
 /** `struct ibv_srq_init_attr` */
-export const ibv_srq_init_attr: StructClass<SrqInitAttrLayout> = struct(
+export const ibv_srq_init_attr: StructClass<typeof srqInitAttrLayout> = struct(
   "ibv_srq_init_attr",
   srqInitAttrLayout,
 );
 
-const tmCapLayout = { max_num_tags: "u32", max_ops: "u32" } as const;
-/** @ignore */
-type TmCapLayout = typeof tmCapLayout;
+const /** @ignore */ tmCapLayout = { max_num_tags: "u32", max_ops: "u32" } as const;
 /** `struct ibv_tm_cap` */
-export const ibv_tm_cap: StructClass<TmCapLayout> = struct("ibv_tm_cap", tmCapLayout);
+export const ibv_tm_cap: StructClass<typeof tmCapLayout> = struct("ibv_tm_cap", tmCapLayout);
 
-const srqInitAttrExLayout = {
+const /** @ignore */ srqInitAttrExLayout = {
   srq_context: "pointer",
   attr: ibv_srq_attr,
   comp_mask: "u32",
@@ -47,15 +37,13 @@ const srqInitAttrExLayout = {
   cq: "pointer",
   tm_cap: ibv_tm_cap,
 } as const;
-/** @ignore */
-type SrqInitAttrExLayout = typeof srqInitAttrExLayout;
 /** `struct ibv_srq_init_attr_ex` */
-export const ibv_srq_init_attr_ex: StructClass<SrqInitAttrExLayout> = struct(
+export const ibv_srq_init_attr_ex: StructClass<typeof srqInitAttrExLayout> = struct(
   "ibv_srq_init_attr_ex",
   srqInitAttrExLayout,
 );
 
-const wqInitAttrLayout = {
+const /** @ignore */ wqInitAttrLayout = {
   wq_context: "pointer",
   wq_type: "i32",
   max_wr: "u32",
@@ -65,62 +53,56 @@ const wqInitAttrLayout = {
   comp_mask: "u32",
   create_flags: "u32",
 } as const;
-/** @ignore */
-type WqInitAttrLayout = typeof wqInitAttrLayout;
 /** `struct ibv_wq_init_attr` */
-export const ibv_wq_init_attr: StructClass<WqInitAttrLayout> = struct(
+export const ibv_wq_init_attr: StructClass<typeof wqInitAttrLayout> = struct(
   "ibv_wq_init_attr",
   wqInitAttrLayout,
 );
 
-const wqAttrLayout = {
+const /** @ignore */ wqAttrLayout = {
   attr_mask: "u32",
   wq_state: "i32",
   curr_wq_state: "i32",
   flags: "u32",
   flags_mask: "u32",
 } as const;
-/** @ignore */
-type WqAttrLayout = typeof wqAttrLayout;
 /** `struct ibv_wq_attr` */
-export const ibv_wq_attr: StructClass<WqAttrLayout> = struct("ibv_wq_attr", wqAttrLayout);
+export const ibv_wq_attr: StructClass<typeof wqAttrLayout> = struct("ibv_wq_attr", wqAttrLayout);
 
-const rwqIndTableLayout = {
+const /** @ignore */ rwqIndTableLayout = {
   context: "pointer",
   ind_tbl_handle: "i32",
   ind_tbl_num: "i32",
   comp_mask: "u32",
 } as const;
-/** @ignore */
-type RwqIndTableLayout = typeof rwqIndTableLayout;
 /** `struct ibv_rwq_ind_table` */
-export const ibv_rwq_ind_table: StructClass<RwqIndTableLayout> = struct(
+export const ibv_rwq_ind_table: StructClass<typeof rwqIndTableLayout> = struct(
   "ibv_rwq_ind_table",
   rwqIndTableLayout,
 );
 
-const rwqIndTableInitAttrLayout = { log_ind_tbl_size: "u32", ind_tbl: "pointer", comp_mask: "u32" } as const;
-/** @ignore */
-type RwqIndTableInitAttrLayout = typeof rwqIndTableInitAttrLayout;
+const /** @ignore */ rwqIndTableInitAttrLayout = {
+  log_ind_tbl_size: "u32",
+  ind_tbl: "pointer",
+  comp_mask: "u32",
+} as const;
 /** `struct ibv_rwq_ind_table_init_attr` */
-export const ibv_rwq_ind_table_init_attr: StructClass<RwqIndTableInitAttrLayout> = struct(
+export const ibv_rwq_ind_table_init_attr: StructClass<typeof rwqIndTableInitAttrLayout> = struct(
   "ibv_rwq_ind_table_init_attr",
   rwqIndTableInitAttrLayout,
 );
 
-const qpCapLayout = {
+const /** @ignore */ qpCapLayout = {
   max_send_wr: "u32",
   max_recv_wr: "u32",
   max_send_sge: "u32",
   max_recv_sge: "u32",
   max_inline_data: "u32",
 } as const;
-/** @ignore */
-type QpCapLayout = typeof qpCapLayout;
 /** `struct ibv_qp_cap` */
-export const ibv_qp_cap: StructClass<QpCapLayout> = struct("ibv_qp_cap", qpCapLayout);
+export const ibv_qp_cap: StructClass<typeof qpCapLayout> = struct("ibv_qp_cap", qpCapLayout);
 
-const qpInitAttrLayout = {
+const /** @ignore */ qpInitAttrLayout = {
   qp_context: "pointer",
   send_cq: "pointer",
   recv_cq: "pointer",
@@ -129,29 +111,25 @@ const qpInitAttrLayout = {
   qp_type: "i32",
   sq_sig_all: "i32",
 } as const;
-/** @ignore */
-type QpInitAttrLayout = typeof qpInitAttrLayout;
 /** `struct ibv_qp_init_attr` */
-export const ibv_qp_init_attr: StructClass<QpInitAttrLayout> = struct(
+export const ibv_qp_init_attr: StructClass<typeof qpInitAttrLayout> = struct(
   "ibv_qp_init_attr",
   qpInitAttrLayout,
 );
 
-const rxHashConfLayout = {
+const /** @ignore */ rxHashConfLayout = {
   rx_hash_function: "u8",
   rx_hash_key_len: "u8",
   rx_hash_key: "pointer",
   rx_hash_fields_mask: "u64",
 } as const;
-/** @ignore */
-type RxHashConfLayout = typeof rxHashConfLayout;
 /** `struct ibv_rx_hash_conf` */
-export const ibv_rx_hash_conf: StructClass<RxHashConfLayout> = struct(
+export const ibv_rx_hash_conf: StructClass<typeof rxHashConfLayout> = struct(
   "ibv_rx_hash_conf",
   rxHashConfLayout,
 );
 
-const qpInitAttrExLayout = {
+const /** @ignore */ qpInitAttrExLayout = {
   qp_context: "pointer",
   send_cq: "pointer",
   recv_cq: "pointer",
@@ -169,30 +147,26 @@ const qpInitAttrExLayout = {
   source_qpn: "u32",
   send_ops_flags: "u64",
 } as const;
-/** @ignore */
-type QpInitAttrExLayout = typeof qpInitAttrExLayout;
 /** `struct ibv_qp_init_attr_ex` */
-export const ibv_qp_init_attr_ex: StructClass<QpInitAttrExLayout> = struct(
+export const ibv_qp_init_attr_ex: StructClass<typeof qpInitAttrExLayout> = struct(
   "ibv_qp_init_attr_ex",
   qpInitAttrExLayout,
 );
 
-const qpOpenAttrLayout = {
+const /** @ignore */ qpOpenAttrLayout = {
   comp_mask: "u32",
   qp_num: "u32",
   xrcd: "pointer",
   qp_context: "pointer",
   qp_type: "i32",
 } as const;
-/** @ignore */
-type QpOpenAttrLayout = typeof qpOpenAttrLayout;
 /** `struct ibv_qp_open_attr` */
-export const ibv_qp_open_attr: StructClass<QpOpenAttrLayout> = struct(
+export const ibv_qp_open_attr: StructClass<typeof qpOpenAttrLayout> = struct(
   "ibv_qp_open_attr",
   qpOpenAttrLayout,
 );
 
-const qpAttrLayout = {
+const /** @ignore */ qpAttrLayout = {
   qp_state: "i32",
   cur_qp_state: "i32",
   path_mtu: "i32",
@@ -220,26 +194,22 @@ const qpAttrLayout = {
   alt_timeout: "u8",
   rate_limit: "u32",
 } as const;
-/** @ignore */
-type QpAttrLayout = typeof qpAttrLayout;
 /** `struct ibv_qp_attr` */
-export const ibv_qp_attr: StructClass<QpAttrLayout> = struct("ibv_qp_attr", qpAttrLayout);
+export const ibv_qp_attr: StructClass<typeof qpAttrLayout> = struct("ibv_qp_attr", qpAttrLayout);
 
-const qpRateLimitAttrLayout = {
+const /** @ignore */ qpRateLimitAttrLayout = {
   rate_limit: "u32",
   max_burst_sz: "u32",
   typical_pkt_sz: "u16",
   comp_mask: "u32",
 } as const;
-/** @ignore */
-type QpRateLimitAttrLayout = typeof qpRateLimitAttrLayout;
 /** `struct ibv_qp_rate_limit_attr` */
-export const ibv_qp_rate_limit_attr: StructClass<QpRateLimitAttrLayout> = struct(
+export const ibv_qp_rate_limit_attr: StructClass<typeof qpRateLimitAttrLayout> = struct(
   "ibv_qp_rate_limit_attr",
   qpRateLimitAttrLayout,
 );
 
-const srqLayout = {
+const /** @ignore */ srqLayout = {
   context: "pointer",
   srq_context: "pointer",
   pd: "pointer",
@@ -248,12 +218,10 @@ const srqLayout = {
   cond: "pthread_cond_t",
   events_completed: "u32",
 } as const;
-/** @ignore */
-type SrqLayout = typeof srqLayout;
 /** `struct ibv_srq` */
-export const ibv_srq: StructClass<SrqLayout> = struct("ibv_srq", srqLayout);
+export const ibv_srq: StructClass<typeof srqLayout> = struct("ibv_srq", srqLayout);
 
-const wqLayout = {
+const /** @ignore */ wqLayout = {
   context: "pointer",
   wq_context: "pointer",
   pd: "pointer",
@@ -268,12 +236,10 @@ const wqLayout = {
   events_completed: "u32",
   comp_mask: "u32",
 } as const;
-/** @ignore */
-type WqLayout = typeof wqLayout;
 /** `struct ibv_wq` */
-export const ibv_wq: StructClass<WqLayout> = struct("ibv_wq", wqLayout);
+export const ibv_wq: StructClass<typeof wqLayout> = struct("ibv_wq", wqLayout);
 
-const qpLayout = {
+const /** @ignore */ qpLayout = {
   context: "pointer",
   qp_context: "pointer",
   pd: "pointer",
@@ -288,12 +254,10 @@ const qpLayout = {
   cond: "pthread_cond_t",
   events_completed: "u32",
 } as const;
-/** @ignore */
-type QpLayout = typeof qpLayout;
 /** `struct ibv_qp` */
-export const ibv_qp: StructClass<QpLayout> = struct("ibv_qp", qpLayout);
+export const ibv_qp: StructClass<typeof qpLayout> = struct("ibv_qp", qpLayout);
 
-const qpExLayout = {
+const /** @ignore */ qpExLayout = {
   qp_base: ibv_qp,
   comp_mask: "u64",
   wr_id: "u64",
@@ -321,13 +285,9 @@ const qpExLayout = {
   wr_atomic_write: "pointer",
   wr_flush: "pointer",
 } as const;
-/** @ignore */
-type QpExLayout = typeof qpExLayout;
 /** `struct ibv_qp_ex` */
-export const ibv_qp_ex: StructClass<QpExLayout> = struct("ibv_qp_ex", qpExLayout);
+export const ibv_qp_ex: StructClass<typeof qpExLayout> = struct("ibv_qp_ex", qpExLayout);
 
-const eceLayout = { vendor_id: "u32", options: "u32", comp_mask: "u32" } as const;
-/** @ignore */
-type EceLayout = typeof eceLayout;
+const /** @ignore */ eceLayout = { vendor_id: "u32", options: "u32", comp_mask: "u32" } as const;
 /** `struct ibv_ece` */
-export const ibv_ece: StructClass<EceLayout> = struct("ibv_ece", eceLayout);
+export const ibv_ece: StructClass<typeof eceLayout> = struct("ibv_ece", eceLayout);

@@ -1,7 +1,7 @@
 import { struct, type StructClass } from "../runtime/struct.ts";
 import { ibv_mw_bind_info } from "./memory-structs.ts";
 
-const wcLayout = {
+const /** @ignore */ wcLayout = {
   wr_id: "u64",
   status: "i32",
   opcode: "i32",
@@ -16,24 +16,18 @@ const wcLayout = {
   sl: "u8",
   dlid_path_bits: "u8",
 } as const;
-/** @ignore */
-type WcLayout = typeof wcLayout;
 /** `struct ibv_wc` */
-export const ibv_wc: StructClass<WcLayout> = struct("ibv_wc", wcLayout);
+export const ibv_wc: StructClass<typeof wcLayout> = struct("ibv_wc", wcLayout);
 
-const dataBufLayout = { addr: "pointer", length: "size" } as const;
-/** @ignore */
-type DataBufLayout = typeof dataBufLayout;
+const /** @ignore */ dataBufLayout = { addr: "pointer", length: "size" } as const;
 /** `struct ibv_data_buf` */
-export const ibv_data_buf: StructClass<DataBufLayout> = struct("ibv_data_buf", dataBufLayout);
+export const ibv_data_buf: StructClass<typeof dataBufLayout> = struct("ibv_data_buf", dataBufLayout);
 
-const sgeLayout = { addr: "u64", length: "u32", lkey: "u32" } as const;
-/** @ignore */
-type SgeLayout = typeof sgeLayout;
+const /** @ignore */ sgeLayout = { addr: "u64", length: "u32", lkey: "u32" } as const;
 /** `struct ibv_sge` */
-export const ibv_sge: StructClass<SgeLayout> = struct("ibv_sge", sgeLayout);
+export const ibv_sge: StructClass<typeof sgeLayout> = struct("ibv_sge", sgeLayout);
 
-const sendWrLayout = {
+const /** @ignore */ sendWrLayout = {
   wr_id: "u64",
   next: "pointer",
   sg_list: "pointer",
@@ -54,18 +48,19 @@ const sendWrLayout = {
     tso: { hdr: "pointer", hdr_sz: "u16", mss: "u16" },
   },
 } as const;
-/** @ignore */
-type SendWrLayout = typeof sendWrLayout;
 /** `struct ibv_send_wr` */
-export const ibv_send_wr: StructClass<SendWrLayout> = struct("ibv_send_wr", sendWrLayout);
+export const ibv_send_wr: StructClass<typeof sendWrLayout> = struct("ibv_send_wr", sendWrLayout);
 
-const recvWrLayout = { wr_id: "u64", next: "pointer", sg_list: "pointer", num_sge: "i32" } as const;
-/** @ignore */
-type RecvWrLayout = typeof recvWrLayout;
+const /** @ignore */ recvWrLayout = {
+  wr_id: "u64",
+  next: "pointer",
+  sg_list: "pointer",
+  num_sge: "i32",
+} as const;
 /** `struct ibv_recv_wr` */
-export const ibv_recv_wr: StructClass<RecvWrLayout> = struct("ibv_recv_wr", recvWrLayout);
+export const ibv_recv_wr: StructClass<typeof recvWrLayout> = struct("ibv_recv_wr", recvWrLayout);
 
-const opsWrLayout = {
+const /** @ignore */ opsWrLayout = {
   wr_id: "u64",
   next: "pointer",
   opcode: "i32",
@@ -76,19 +71,13 @@ const opsWrLayout = {
     add: { recv_wr_id: "u64", sg_list: "pointer", num_sge: "i32", tag: "u64", mask: "u64" },
   },
 } as const;
-/** @ignore */
-type OpsWrLayout = typeof opsWrLayout;
 /** `struct ibv_ops_wr` */
-export const ibv_ops_wr: StructClass<OpsWrLayout> = struct("ibv_ops_wr", opsWrLayout);
+export const ibv_ops_wr: StructClass<typeof opsWrLayout> = struct("ibv_ops_wr", opsWrLayout);
 
-const mwBindLayout = { wr_id: "u64", send_flags: "u32", bind_info: ibv_mw_bind_info } as const;
-/** @ignore */
-type MwBindLayout = typeof mwBindLayout;
+const /** @ignore */ mwBindLayout = { wr_id: "u64", send_flags: "u32", bind_info: ibv_mw_bind_info } as const;
 /** `struct ibv_mw_bind` */
-export const ibv_mw_bind: StructClass<MwBindLayout> = struct("ibv_mw_bind", mwBindLayout);
+export const ibv_mw_bind: StructClass<typeof mwBindLayout> = struct("ibv_mw_bind", mwBindLayout);
 
-const wcTmInfoLayout = { tag: "u64", priv: "u32" } as const;
-/** @ignore */
-type WcTmInfoLayout = typeof wcTmInfoLayout;
+const /** @ignore */ wcTmInfoLayout = { tag: "u64", priv: "u32" } as const;
 /** `struct ibv_wc_tm_info` */
-export const ibv_wc_tm_info: StructClass<WcTmInfoLayout> = struct("ibv_wc_tm_info", wcTmInfoLayout);
+export const ibv_wc_tm_info: StructClass<typeof wcTmInfoLayout> = struct("ibv_wc_tm_info", wcTmInfoLayout);
