@@ -82,6 +82,16 @@ test("sends carry their bytes and immediate data, gathered, inline or empty, wit
   }
 });
 
+test("a send and a receive of several segments may have no bytes in any", async () => {
+  using pair = openSrd({ sendSegments: 2, receiveSegments: 2 });
+  const { a, b, to } = pair;
+  const empty = (region) => [{ region, length: 0 }, { region, length: 0 }];
+  b.qp.postReceive(b.qp.prepareReceive({ local: empty(b.region) }));
+  await perform(a, { opcode: "send", local: empty(a.region), immediate: 5, to });
+  const [{ length, immediate }] = await succeed(b.cq);
+  assert.deepEqual([length, immediate], [0, 5]);
+});
+
 test("lists of reads complete out of order, lap after lap, each with its own id, peer and bytes", async () => {
   using pair = openSrd({ sendDepth: 64 });
   const { a, b, to } = pair;

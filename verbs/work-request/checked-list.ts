@@ -61,9 +61,12 @@ export class CheckedList extends WorkRequestList {
     this.rules = rules;
     this.#regions = sges.map((sge) => sge.region);
     if (sges.length > 1) this.#gathers = Array.from({ length: count }, () => sges.map((sge) => ({ ...sge })));
-    this.#openShortPaths();
+    if (sges.length === 1) this.#openLocalPath();
+    if (rules.remote !== undefined) this.#openRemotePath();
     for (let at = 0; at < count * STRIDE; at += STRIDE) {
       if (rules.remote !== undefined) this.#placeRemote(at, 0);
+      // An entry whose segments are all empty may fall back on its own element, for which EFA wants a good key.
+      if (sges.length > 1) this.storeLocal(at, sges[0].region, 0, 0);
       sges.forEach(({ offset, length }, segment) => this.setSegment(at, segment, offset, length));
     }
   }
@@ -159,7 +162,7 @@ export class CheckedList extends WorkRequestList {
     this.rules.checkRegion(region);
     this.#regions[0] = region;
     if (region.movable !== undefined) this.validated = null;
-    this.#openShortPaths();
+    this.#openLocalPath();
     for (let at = 0; at < this.count * STRIDE; at += STRIDE) {
       this.#placeLocal(at, loadWide(this.words, at + ADDRESS) - address, this.words[at + LENGTH]);
     }
@@ -170,7 +173,7 @@ export class CheckedList extends WorkRequestList {
     this.at(0);
     const before = this.#remote();
     this.rules.remote = checkInstance<RemoteRegion>("remote", remote, RemoteRegion);
-    this.#openShortPaths();
+    this.#openRemotePath();
     for (let at = 0; at < this.count * STRIDE; at += STRIDE) {
       this.#placeRemote(at, this.#remoteOffset(at, before));
     }
@@ -244,23 +247,22 @@ export class CheckedList extends WorkRequestList {
     throw new TypeError("Only a write, a read or an atomic has a remote offset and region");
   }
 
-  #openShortPaths(): void {
-    const { remote, alignment } = this.rules;
-    const reaches = this.#reaches;
-    if (this.#regions.length === 1) {
-      this.localLow = this.#regions[0].low;
-      reaches.local = this.#regions[0].reach;
-    }
-    if (remote !== undefined && alignment === 1) {
-      this.remoteLow = remote.low;
-      reaches.remote = reachOf(remote.low, remote.length);
-    }
-    if (this.live === 0) return;
-    this.localReach = reaches.local;
-    this.remoteReach = reaches.remote;
+  // The short paths leave an address's upper word alone, so each is shut once an entry has another one. It opens again
+  // only where that address of every entry is placed afresh.
+
+  #openLocalPath(): void {
+    this.localLow = this.#regions[0].low;
+    this.#reaches.local = this.#regions[0].reach;
+    if (this.live !== 0) this.localReach = this.#reaches.local;
   }
 
-  // The short paths leave an address's upper word alone, so they are shut once an entry has another one.
+  #openRemotePath(): void {
+    if (this.rules.alignment !== 1) return;
+    const { low, length } = this.#remote();
+    this.remoteLow = low;
+    this.#reaches.remote = reachOf(low, length);
+    if (this.live !== 0) this.remoteReach = this.#reaches.remote;
+  }
 
   #placeLocal(at: number, offset: number, length: number): void {
     const region = this.#regions[0];
