@@ -1,6 +1,7 @@
 // The parts of level 1 that Soft-RoCE lacks.
 
 import assert from "node:assert/strict";
+import { getEventListeners } from "node:events";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as libc from "../../ffi/libc/functions.ts";
@@ -195,6 +196,33 @@ test("a small region that straddles a 4 GiB boundary of the address space works 
   }
 });
 
+test("a request that has crossed a 4 GiB boundary at one end comes back after a change of the other's region", async () => {
+  using pair = openPair();
+  const { a, b } = pair;
+  const local = a.pd.allocate(4 * GIB + 4096);
+  const target = b.pd.allocate(4 * GIB + 4096, ALL_ACCESS);
+  for (const [seed, end] of ["local", "remote"].entries()) {
+    const write = a.qp.prepareSend({
+      opcode: "write",
+      local: { region: local, length: 16 },
+      remote: target.remote,
+    });
+    if (end === "local") {
+      write.setLocal(4 * GIB, 16);
+      write.setRemoteRegion(target.remote);
+      write.setLocal(0, 16);
+    } else {
+      write.setRemote(4 * GIB);
+      write.setLocalRegion(local);
+      write.setRemote(0);
+    }
+    local.view(0, 16).set(pattern(16, seed));
+    a.qp.postSend(write);
+    await succeed(a.cq);
+    assertBytes(target.view(0, 16), pattern(16, seed));
+  }
+});
+
 test("a dma-buf makes a region without bytes that peers can write and read", async () => {
   const fd = library.bind("memfd_create", ["pointer", "u32"], "i32")(cString("dmabuf"), 0);
   assert.equal(library.bind("ftruncate", ["i32", "size"], "i32")(fd, 65536), 0);
@@ -236,6 +264,26 @@ test("every iterator gets each event, with its port or resource", async () => {
       true,
     ]]);
   }
+});
+
+test("an iterator of events that the device's closing ends leaves no listener on its signal", async () => {
+  using side = openSide();
+  const { signal } = new AbortController();
+  const events = Array.fromAsync(side.device.events({ signal }));
+  side.device.close();
+  assert.deepEqual(await events, []);
+  assert.equal(getEventListeners(signal, "abort").length, 0);
+});
+
+test("a device that is closed while it hands out an event is not asked for another", () => {
+  using pair = openPair({ device: "mlx5_1" });
+  const { device, qp } = pair.b;
+  qp.onEvent = () => device.close();
+  qp.modify({ state: "sqd", notifyDrained: true });
+  strict.settle();
+  const calls = strict.calls("ibv_get_async_event");
+  device.asyncEvents.check();
+  assert.deepEqual([device.isOpen, strict.calls("ibv_get_async_event") - calls], [false, 1]);
 });
 
 test("a UD queue pair whose send has failed can be moved back to rts", async () => {

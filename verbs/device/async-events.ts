@@ -69,8 +69,10 @@ export class AsyncEvents {
   failure: RdmaError | undefined;
   readonly #context: number;
   readonly #name: string;
-  readonly #fd: number;
-  readonly #inboxes = new Set<Inbox<DeviceEvent>>();
+  /** -1 if it has none, and once the device has closed or failed. */
+  #fd: number;
+  /** Each iterator's events, and what takes its listener off its signal. */
+  readonly #inboxes = new Map<Inbox<DeviceEvent>, () => void>();
   #watch: Watch | undefined;
 
   constructor(context: number, name: string) {
@@ -82,39 +84,42 @@ export class AsyncEvents {
 
   /** From now on events arrive by themselves, without keeping the process alive. */
   listen(): void {
-    if (this.#fd < 0 || this.failure !== undefined) return;
+    if (this.#fd < 0) return;
     this.#watch ??= new Watch(this.#fd, (error) => error === undefined ? this.check() : this.#endAll(error));
   }
 
   /** Handles the events that are waiting. It allocates nothing if there are none. */
   check(): void {
-    while (this.#fd >= 0 && this.failure === undefined && isReadable(this.#fd) && this.#fetch());
+    while (this.#fd >= 0 && isReadable(this.#fd) && this.#fetch());
   }
 
   subscribe(signal: AbortSignal | undefined): AsyncIterableIterator<DeviceEvent> {
     checkSignal(signal);
     this.listen();
-    const review = (): void => this.#watch?.setRef([...this.#inboxes].some((inbox) => inbox.waiting));
+    const review = (): void => this.#watch?.setRef([...this.#inboxes.keys()].some((inbox) => inbox.waiting));
     const inbox = new Inbox<DeviceEvent>(review);
     const leave = (): void => {
-      unlisten();
+      this.#inboxes.get(inbox)?.();
       this.#inboxes.delete(inbox);
       inbox.end(signal?.reason);
       review();
     };
-    if (this.failure === undefined) this.#inboxes.add(inbox);
+    if (this.failure === undefined) this.#inboxes.set(inbox, onAbort(signal, leave));
     else inbox.end();
-    const unlisten = onAbort(signal, leave);
     return inbox.iterate(signal, leave);
   }
 
   close(): void {
+    this.#fd = -1;
     this.#watch?.close();
     this.#endAll();
   }
 
   #endAll(error?: RdmaError): void {
-    for (const inbox of this.#inboxes) inbox.end(error);
+    for (const [inbox, unlisten] of this.#inboxes) {
+      unlisten();
+      inbox.end(error);
+    }
     this.#inboxes.clear();
     this.#watch?.setRef(false);
   }
@@ -142,7 +147,7 @@ export class AsyncEvents {
   }
 
   #publish(event: DeviceEvent): void {
-    for (const inbox of this.#inboxes) if (inbox.size < BACKLOG) inbox.push(event);
+    for (const inbox of this.#inboxes.keys()) if (inbox.size < BACKLOG) inbox.push(event);
   }
 
   /** Fails all that waits on the device. */
