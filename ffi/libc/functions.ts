@@ -1,15 +1,24 @@
 import { libc } from "../runtime/library.ts";
 
 // These values are the same on x86-64 and arm64.
-export const O_RDONLY = 0, O_NONBLOCK = 0o4000, O_CLOEXEC = 0o2000000;
-export const F_GETFL = 3, F_SETFL = 4;
-export const PROT_READ = 1, PROT_WRITE = 2;
-export const MAP_PRIVATE = 2, MAP_FIXED = 0x10, MAP_ANONYMOUS = 0x20, MAP_NORESERVE = 0x4000;
+export const O_RDONLY = 0;
+export const O_NONBLOCK = 0o4000;
+export const O_CLOEXEC = 0o2000000;
+export const F_GETFL = 3;
+export const F_SETFL = 4;
+export const PROT_READ = 1;
+export const PROT_WRITE = 2;
+export const MAP_PRIVATE = 2;
+export const MAP_FIXED = 0x10;
+export const MAP_ANONYMOUS = 0x20;
+export const MAP_NORESERVE = 0x4000;
 export const MAP_HUGETLB = 0x40000;
 export const RLIMIT_MEMLOCK = 8;
 export const SOCK_DGRAM = 2;
 export const POLLIN = 1;
-export const EPOLLIN = 1, EPOLL_CTL_ADD = 1, EPOLL_CTL_DEL = 2;
+export const EPOLLIN = 1;
+export const EPOLL_CTL_ADD = 1;
+export const EPOLL_CTL_DEL = 2;
 
 export const open = libc.bindReplaceable("open", ["pointer", "i32"], "i32");
 export const close = libc.bindReplaceable("close", ["i32"], "i32");

@@ -12,11 +12,18 @@ export const libpcap: Library = new Library(
 export const PCAP_ERRBUF_SIZE = 256;
 export const PCAP_NETMASK_UNKNOWN = 0xffff_ffff;
 export const PCAP_TSTAMP_PRECISION_NANO = 1;
-export const PCAP_ERROR_BREAK = -2, PCAP_ERROR_NO_SUCH_DEVICE = -5;
-export const PCAP_ERROR_PERM_DENIED = -8, PCAP_ERROR_IFACE_NOT_UP = -9;
-export const DLT_IPV4 = 228, DLT_IPV6 = 229;
-export const DLT_EN10MB = 1, DLT_RAW = 12, DLT_LINUX_SLL = 113, DLT_ERF = 197;
-export const DLT_INFINIBAND = 247, DLT_LINUX_SLL2 = 276;
+export const PCAP_ERROR_BREAK = -2;
+export const PCAP_ERROR_NO_SUCH_DEVICE = -5;
+export const PCAP_ERROR_PERM_DENIED = -8;
+export const PCAP_ERROR_IFACE_NOT_UP = -9;
+export const DLT_IPV4 = 228;
+export const DLT_IPV6 = 229;
+export const DLT_EN10MB = 1;
+export const DLT_RAW = 12;
+export const DLT_LINUX_SLL = 113;
+export const DLT_ERF = 197;
+export const DLT_INFINIBAND = 247;
+export const DLT_LINUX_SLL2 = 276;
 
 /** `tv_usec` holds nanoseconds on a handle that was opened with that precision. */
 export const pcap_pkthdr = struct("pcap_pkthdr", {
