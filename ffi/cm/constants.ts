@@ -40,7 +40,7 @@ export const RDMA_MC_JOIN_FLAG_FULLMEMBER = 0,
   RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER = 1,
   RDMA_MC_JOIN_FLAG_RESERVED = 2;
 
-/** The `RDMA_OPTION_I*` values. */
+/** The levels of `rdma_set_option`. */
 export const RDMA_OPTION_ID = 0,
   RDMA_OPTION_IB = 1;
 
@@ -50,7 +50,7 @@ export const RDMA_OPTION_ID_TOS = 0,
   RDMA_OPTION_ID_AFONLY = 2,
   RDMA_OPTION_ID_ACK_TIMEOUT = 3;
 
-/** The `RDMA_OPTION_IB_PATH` values. */
+/** The option of the level `RDMA_OPTION_IB`. */
 export const RDMA_OPTION_IB_PATH = 1;
 
 /** Parts of an InfiniBand service id. */

@@ -9,16 +9,16 @@ export const ibv_wc_status_str: (status: number) => number = libibverbs.bind(
   "pointer",
 );
 
-/** `ibv_rate_to_mult`. Returns the value as a `int`. */
+/** `ibv_rate_to_mult`. Returns the multiple of 2.5 Gbit/s, or -1. */
 export const ibv_rate_to_mult: (rate: number) => number = libibverbs.bind("ibv_rate_to_mult", ["i32"], "i32");
 
-/** `mult_to_ibv_rate`. Returns the value as a `enum ibv_rate`. */
+/** `mult_to_ibv_rate`. Returns an `enum ibv_rate`. */
 export const mult_to_ibv_rate: (mult: number) => number = libibverbs.bind("mult_to_ibv_rate", ["i32"], "i32");
 
-/** `ibv_rate_to_mbps`. Returns the value as a `int`. */
+/** `ibv_rate_to_mbps`. Returns the rate in Mbit/s, or -1. */
 export const ibv_rate_to_mbps: (rate: number) => number = libibverbs.bind("ibv_rate_to_mbps", ["i32"], "i32");
 
-/** `mbps_to_ibv_rate`. Returns the value as a `enum ibv_rate`. */
+/** `mbps_to_ibv_rate`. Returns an `enum ibv_rate`. */
 export const mbps_to_ibv_rate: (mbps: number) => number = libibverbs.bind("mbps_to_ibv_rate", ["i32"], "i32");
 
 /** `ibv_qp_to_qp_ex`. Returns a `struct ibv_qp_ex *`, or 0 with errno set. */
@@ -48,7 +48,7 @@ export const ibv_get_device_index: (device: Pointer) => number = libibverbs.bind
   "pointer",
 ], "i32");
 
-/** `ibv_get_device_guid`. Returns the value as a `__be64` in host byte order. */
+/** `ibv_get_device_guid`. Returns the GUID in host byte order. */
 export const ibv_get_device_guid: (device: Pointer) => bigint = libibverbs.bind("ibv_get_device_guid", [
   "pointer",
 ], "be64");
@@ -261,7 +261,7 @@ export const ibv_modify_qp: (qp: Pointer, attr: Pointer, attr_mask: number) => n
   "i32",
 );
 
-/** `ibv_query_qp_data_in_order`. Returns the value as a `int`. */
+/** `ibv_query_qp_data_in_order`. Returns 1 if the data is written in order, or with `RETURN_CAPS` the bits that say when. */
 export const ibv_query_qp_data_in_order: (qp: Pointer, op: number, flags: number) => number = libibverbs.bind(
   "ibv_query_qp_data_in_order",
   ["pointer", "i32", "u32"],
@@ -318,7 +318,7 @@ export const ibv_detach_mcast: (qp: Pointer, gid: Pointer, lid: number) => numbe
 /** `ibv_fork_init`. Returns 0 or an errno. */
 export const ibv_fork_init: () => number = libibverbs.bind("ibv_fork_init", [], "i32");
 
-/** `ibv_is_fork_initialized`. Returns the value as a `enum ibv_fork_status`. */
+/** `ibv_is_fork_initialized`. Returns an `enum ibv_fork_status`. */
 export const ibv_is_fork_initialized: () => number = libibverbs.bind("ibv_is_fork_initialized", [], "i32");
 
 /** `ibv_node_type_str`. Returns the address of a C string. */

@@ -151,27 +151,27 @@ export const ibv_next_poll: (cq: Pointer) => number = throughObject(
 /** `ibv_end_poll`. Returns nothing. */
 export const ibv_end_poll: (cq: Pointer) => void = throughObject(ibv_cq_ex, "end_poll", ["pointer"], "void");
 
-/** `ibv_wc_read_opcode`. Returns the value as a `enum ibv_wc_opcode`. */
+/** `ibv_wc_read_opcode`. Returns an `enum ibv_wc_opcode`. */
 export const ibv_wc_read_opcode: (cq: Pointer) => number = throughObject(ibv_cq_ex, "read_opcode", [
   "pointer",
 ], "i32");
 
-/** `ibv_wc_read_vendor_err`. Returns the value as a `uint32_t`. */
+/** `ibv_wc_read_vendor_err`. Returns a `uint32_t`. */
 export const ibv_wc_read_vendor_err: (cq: Pointer) => number = throughObject(ibv_cq_ex, "read_vendor_err", [
   "pointer",
 ], "u32");
 
-/** `ibv_wc_read_byte_len`. Returns the value as a `uint32_t`. */
+/** `ibv_wc_read_byte_len`. Returns a `uint32_t`. */
 export const ibv_wc_read_byte_len: (cq: Pointer) => number = throughObject(ibv_cq_ex, "read_byte_len", [
   "pointer",
 ], "u32");
 
-/** `ibv_wc_read_imm_data`. Returns the value as a `__be32` in host byte order. */
+/** `ibv_wc_read_imm_data`. Returns the data in host byte order. */
 export const ibv_wc_read_imm_data: (cq: Pointer) => number = throughObject(ibv_cq_ex, "read_imm_data", [
   "pointer",
 ], "be32");
 
-/** `ibv_wc_read_invalidated_rkey`. Returns the value as a `uint32_t`. */
+/** `ibv_wc_read_invalidated_rkey`. Returns a `uint32_t`. */
 export const ibv_wc_read_invalidated_rkey: (cq: Pointer) => number = throughObject(
   ibv_cq_ex,
   "read_imm_data",
@@ -179,22 +179,22 @@ export const ibv_wc_read_invalidated_rkey: (cq: Pointer) => number = throughObje
   "u32",
 );
 
-/** `ibv_wc_read_qp_num`. Returns the value as a `uint32_t`. */
+/** `ibv_wc_read_qp_num`. Returns a `uint32_t`. */
 export const ibv_wc_read_qp_num: (cq: Pointer) => number = throughObject(ibv_cq_ex, "read_qp_num", [
   "pointer",
 ], "u32");
 
-/** `ibv_wc_read_src_qp`. Returns the value as a `uint32_t`. */
+/** `ibv_wc_read_src_qp`. Returns a `uint32_t`. */
 export const ibv_wc_read_src_qp: (cq: Pointer) => number = throughObject(ibv_cq_ex, "read_src_qp", [
   "pointer",
 ], "u32");
 
-/** `ibv_wc_read_wc_flags`. Returns the value as a `unsigned int`. */
+/** `ibv_wc_read_wc_flags`. Returns an `unsigned int`. */
 export const ibv_wc_read_wc_flags: (cq: Pointer) => number = throughObject(ibv_cq_ex, "read_wc_flags", [
   "pointer",
 ], "u32");
 
-/** `ibv_wc_read_slid`. Returns the value as a `uint32_t`. */
+/** `ibv_wc_read_slid`. Returns a `uint32_t`. */
 export const ibv_wc_read_slid: (cq: Pointer) => number = throughObject(
   ibv_cq_ex,
   "read_slid",
@@ -202,10 +202,10 @@ export const ibv_wc_read_slid: (cq: Pointer) => number = throughObject(
   "u32",
 );
 
-/** `ibv_wc_read_sl`. Returns the value as a `uint8_t`. */
+/** `ibv_wc_read_sl`. Returns a `uint8_t`. */
 export const ibv_wc_read_sl: (cq: Pointer) => number = throughObject(ibv_cq_ex, "read_sl", ["pointer"], "u8");
 
-/** `ibv_wc_read_dlid_path_bits`. Returns the value as a `uint8_t`. */
+/** `ibv_wc_read_dlid_path_bits`. Returns a `uint8_t`. */
 export const ibv_wc_read_dlid_path_bits: (cq: Pointer) => number = throughObject(
   ibv_cq_ex,
   "read_dlid_path_bits",
@@ -213,7 +213,7 @@ export const ibv_wc_read_dlid_path_bits: (cq: Pointer) => number = throughObject
   "u8",
 );
 
-/** `ibv_wc_read_completion_ts`. Returns the value as a `uint64_t`. */
+/** `ibv_wc_read_completion_ts`. Returns a `uint64_t`. */
 export const ibv_wc_read_completion_ts: (cq: Pointer) => bigint = throughObject(
   ibv_cq_ex,
   "read_completion_ts",
@@ -221,7 +221,7 @@ export const ibv_wc_read_completion_ts: (cq: Pointer) => bigint = throughObject(
   "u64",
 );
 
-/** `ibv_wc_read_completion_wallclock_ns`. Returns the value as a `uint64_t`. */
+/** `ibv_wc_read_completion_wallclock_ns`. Returns a `uint64_t`. */
 export const ibv_wc_read_completion_wallclock_ns: (cq: Pointer) => bigint = throughObject(
   ibv_cq_ex,
   "read_completion_wallclock_ns",
@@ -229,7 +229,7 @@ export const ibv_wc_read_completion_wallclock_ns: (cq: Pointer) => bigint = thro
   "u64",
 );
 
-/** `ibv_wc_read_cvlan`. Returns the value as a `uint16_t`. */
+/** `ibv_wc_read_cvlan`. Returns a `uint16_t`. */
 export const ibv_wc_read_cvlan: (cq: Pointer) => number = throughObject(
   ibv_cq_ex,
   "read_cvlan",
@@ -237,7 +237,7 @@ export const ibv_wc_read_cvlan: (cq: Pointer) => number = throughObject(
   "u16",
 );
 
-/** `ibv_wc_read_flow_tag`. Returns the value as a `uint32_t`. */
+/** `ibv_wc_read_flow_tag`. Returns a `uint32_t`. */
 export const ibv_wc_read_flow_tag: (cq: Pointer) => number = throughObject(ibv_cq_ex, "read_flow_tag", [
   "pointer",
 ], "u32");

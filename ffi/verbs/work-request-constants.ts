@@ -46,7 +46,7 @@ export const IBV_WC_SEND = 0x0,
   IBV_WC_DRIVER2 = 0x88,
   IBV_WC_DRIVER3 = 0x89;
 
-/** The `IBV_WC_IP_CSUM_OK_SHIFT` values. */
+/** The place of the bit `IBV_WC_IP_CSUM_OK`. */
 export const IBV_WC_IP_CSUM_OK_SHIFT = 2;
 
 /** `enum ibv_create_cq_wc_flags` */
@@ -63,10 +63,10 @@ export const IBV_WC_EX_WITH_BYTE_LEN = 0x1,
   IBV_WC_EX_WITH_TM_INFO = 0x400,
   IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK = 0x800;
 
-/** The `IBV_WC_STANDARD_FLAGS` values. */
+/** The `IBV_WC_EX_WITH_*` bits of the members that an `ibv_wc` has. */
 export const IBV_WC_STANDARD_FLAGS = 127;
 
-/** The `IBV_CREATE_CQ_SUP_WC_FLAGS` values. */
+/** All the `IBV_WC_EX_WITH_*` bits. */
 export const IBV_CREATE_CQ_SUP_WC_FLAGS = 4095;
 
 /** `enum ibv_wc_flags` */
