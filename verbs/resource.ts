@@ -8,7 +8,7 @@ export abstract class Resource implements Disposable {
   /** @internal Called when its last child has gone. */
   declare onEmpty?: () => void;
   readonly #noun: string;
-  #parents: readonly Resource[];
+  #parents: readonly Resource[] = [];
   #children: Set<Resource> | undefined;
   #closed = false;
   #handle: number;
@@ -18,8 +18,7 @@ export abstract class Resource implements Disposable {
   constructor(noun: string, handle: number, parents: readonly Resource[]) {
     this.#noun = noun;
     this.#handle = handle;
-    this.#parents = parents;
-    for (const parent of parents) (parent.#children ??= new Set()).add(this);
+    this.moveTo(parents);
   }
 
   /** Whether it can still be used: neither it nor a parent has been closed. */

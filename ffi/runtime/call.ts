@@ -1,7 +1,7 @@
 import { callSavingErrno } from "./errno.ts";
 import { addressOf, keepAlive } from "./memory.ts";
 import { runtime } from "./current.ts";
-import type { NativeFunction, NativeSignature, NativeType } from "./interface.ts";
+import type { Callable, NativeFunction, NativeSignature, NativeType } from "./interface.ts";
 import { type Scalar, Struct } from "./struct.ts";
 
 /** What a C pointer parameter takes: an address, null, a struct, or a buffer or view for its first byte. */
@@ -69,13 +69,10 @@ export function invoke(call: NativeFunction, [parameters, result]: Signature, va
   return result === "pointer" || result === "size" ? Number(returned) : swapIfBigEndian(result, returned);
 }
 
-const callables = new Map<string, ReturnType<ReturnType<typeof runtime>["functionAt"]>>();
+const callables = new Map<string, Callable>();
 
 /** The one callable for a function pointer. V8 is 30 times slower at a call site that has seen two of them. */
-export function callableAt(
-  address: number,
-  signature: NativeSignature,
-): { call: NativeFunction; fast: boolean } {
+export function callableAt(address: number, signature: NativeSignature): Callable {
   const key = `${address} ${signature.parameters} ${signature.result}`;
   const callable = callables.get(key) ?? runtime().functionAt(address, signature);
   callables.set(key, callable);

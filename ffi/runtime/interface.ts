@@ -15,14 +15,16 @@ export interface Pinned {
 /** A C function as the runtime calls it, with no conversion or check. */
 export type NativeFunction = (...values: (number | bigint | Pinned)[]) => number | bigint | undefined;
 
+/** A bound function pointer. `fast` is false where the runtime had to fall back to a slow way. */
+export type Callable = { call: NativeFunction; fast: boolean };
+
 /** All that rdmakit needs from a runtime. A further runtime is one more implementation of this. */
 export interface Runtime {
   readonly name: "deno" | "bun";
   readonly version: string;
   /** Binds a symbol that the library is known to have. The library stays open for good. */
   symbol(library: string, name: string, signature: NativeSignature): NativeFunction;
-  /** Binds a function pointer. `fast` is false where the runtime had to fall back to a slow way. */
-  functionAt(address: number, signature: NativeSignature): { call: NativeFunction; fast: boolean };
+  functionAt(address: number, signature: NativeSignature): Callable;
   pin(address: number): Pinned;
   /** The address of the first byte of a view that is not empty. */
   addressOf(view: Uint8Array): number;

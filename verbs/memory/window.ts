@@ -29,6 +29,11 @@ const BIND = {
   id: optional(integer(0), 0),
 } satisfies ShapeOf<BindOptions>;
 
+const BIND_FAILURE = {
+  action: "bind a memory window",
+  causes: { ENOMEM: "the send queue is full. Poll first" },
+};
+
 /**
  * A memory window (`ibv_mw`): a remote key to part of a memory region, which can be granted and withdrawn without a
  * system call. It closes with the region that it is bound to, and one of type 2 also with its queue pair.
@@ -108,7 +113,7 @@ export class MemoryWindow extends Resource {
   }
 
   #bindType1(qp: QueuePair, bind: c.Instance<typeof c.ibv_mw_bind>): number {
-    checkResult(c.ibv_bind_mw(qp.handle, this.handle, bind), bindFailure("ibv_bind_mw"));
+    checkResult(c.ibv_bind_mw(qp.handle, this.handle, bind), { ...BIND_FAILURE, operation: "ibv_bind_mw" });
     return c.ibv_mw.at(this.handle).rkey;
   }
 
@@ -120,7 +125,8 @@ export class MemoryWindow extends Resource {
     request.bind_mw.mw = this.handle;
     request.bind_mw.rkey = c.ibv_inc_rkey(this.#key);
     request.bind_mw.bind_info = bind.bind_info;
-    checkResult(c.ibv_post_send(qp.handle, request, new ArrayBuffer(8)), bindFailure("ibv_post_send"));
+    const result = c.ibv_post_send(qp.handle, request, new ArrayBuffer(8));
+    checkResult(result, { ...BIND_FAILURE, operation: "ibv_post_send" });
     // Providers take the window's present key from here when it is next bound.
     return c.ibv_mw.at(this.handle).rkey = request.bind_mw.rkey;
   }
@@ -130,12 +136,4 @@ export class MemoryWindow extends Resource {
     for (const host of this.#hosts) host.windows.delete(this);
     checkReleased(c.ibv_dealloc_mw(handle), "ibv_dealloc_mw");
   }
-}
-
-function bindFailure(operation: string): Parameters<typeof checkResult>[1] {
-  return {
-    operation,
-    action: "bind a memory window",
-    causes: { ENOMEM: "the send queue is full. Poll first" },
-  };
 }

@@ -1,15 +1,11 @@
 // Tuned: a request checks that all it depends on is open once, not on every patch and post. That validation is cached
 // here, and whatever could change the answer invalidates them all.
-
-/** @internal */
-export interface Validated {
-  invalidate(): void;
-}
+import type { CheckedList } from "./checked-list.ts";
 
 /** Prepared requests have no `close`, so this bounds how many abandoned ones are kept from the collector. */
 const CAPACITY = 8192;
 
-const cache: Validated[] = [];
+const cache: CheckedList[] = [];
 
 /** @internal Makes every request check its queue, regions and address handles before its next use. */
 export function invalidateAll(): void {
@@ -17,7 +13,7 @@ export function invalidateAll(): void {
 }
 
 /** @internal */
-export function cacheValidation(validated: Validated): void {
+export function cacheValidation(list: CheckedList): void {
   if (cache.length === CAPACITY) invalidateAll();
-  cache.push(validated);
+  cache.push(list);
 }
