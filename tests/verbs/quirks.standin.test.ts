@@ -1,20 +1,23 @@
-// The quirks of the iWARP providers and of MANA. cards.standin.test.ts has EFA's, and that of a half-posted list.
+// The quirks of the iWARP providers, of EFA and of MANA.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { resolveOptions } from "../../connection/options.ts";
 import { QueueDriver } from "../../connection/queue/driver.ts";
 import { Connection, openDevice } from "../../mod.ts";
 import { isPending } from "../support/connections.ts";
-import { IBV_ACCESS_REMOTE_WRITE } from "../../ffi/mod.ts";
+import { IBV_ACCESS_REMOTE_WRITE, readable } from "../../ffi/mod.ts";
 import { PROFILES, strict } from "../support/strict.ts";
 import {
   assertBytes,
+  destination,
   openPair,
   openSide,
   pattern,
   perform,
   postReceive,
+  rangeError,
   rdmaError,
   succeed,
 } from "../support/verbs.ts";
@@ -136,4 +139,97 @@ test("a connection on a pool closes without waiting for an event that siw never 
   connection.close();
   assert.equal(qp.isOpen, false);
   assert.equal(await isPending(connection.closed), false);
+});
+
+test("a transport that the card lacks gives a named error", () => {
+  for (
+    const [name, type] of [["irdma0", "uc"], ["bnxt_re0", "uc"], ["efa_0", "rc"], ["siw0", "ud"]] as const
+  ) {
+    const words = new RegExp(`${name} does not support ${type.toUpperCase()} queue pairs`);
+    assert.throws(() => openSide({ device: name, qp: { type } }), rdmaError("EOPNOTSUPP", words));
+  }
+});
+
+test("iWARP has flags and named errors for immediate data and atomics, and reads into one segment", () => {
+  using side = openSide({ device: "siw0", qp: { sendSegments: 2 } });
+  const { device, qp, region: local } = side;
+  const { remote } = local;
+  assert.deepEqual([device.transport, device.capabilities.immediate, device.capabilities.atomics], [
+    "iwarp",
+    false,
+    false,
+  ]);
+  assert.throws(
+    () => qp.prepareSend({ opcode: "send", immediate: 1 }),
+    rdmaError("EOPNOTSUPP", /immediate data/),
+  );
+  assert.throws(
+    () => qp.prepareSend({ opcode: "fetchAdd", local, remote }),
+    rdmaError("EOPNOTSUPP", /atomic/),
+  );
+  assert.throws(
+    () => qp.prepareSend({ opcode: "read", local: [local, local], remote }),
+    rangeError(/at most 1/),
+  );
+  using _ = strict.fail("ibv_modify_qp", "EINVAL", 2);
+  assert.throws(() => qp.connect(qp.endpoint), rdmaError("EINVAL", /only through the connection manager/));
+});
+
+test("EFA refuses unsignalled sends by name, before they are posted", () => {
+  using side = openSide({ device: "efa_0", qp: { type: "ud" } });
+  const { qp } = side;
+  const refusal = rdmaError("EOPNOTSUPP", /unsignalled/);
+  assert.throws(() => qp.prepareSend({ opcode: "send", signalled: false }), refusal);
+  assert.throws(() => qp.prepareSendList({ opcode: "send", count: 2, signalled: "last" }), refusal);
+  assert.throws(() => qp.prepareSend({ opcode: "send" }).setSignalled(false), refusal);
+});
+
+test("EFA is queried for what it has, and says what to use in place of RC", () => {
+  using side = openSide({ device: "efa_0", qp: { type: "ud", queueKey: 77 } });
+  const { state, port, queueKey, sendPsn } = side.qp.query();
+  assert.deepEqual([state, port, queueKey, sendPsn], ["rts", 1, 77, side.qp.endpoint.psn]);
+  assert.throws(() => side.pd.createQueuePair({ cq: side.cq }), rdmaError("EOPNOTSUPP", /"srd" or "ud"/));
+});
+
+test("a queue without events is waited for by timer, and through its descriptor", async () => {
+  using pair = openPair({ device: "efa_0", qp: { type: "ud" } });
+  const { a, b } = pair;
+  const send = a.qp.prepareSend({ opcode: "send", immediate: 9, to: destination(a, b) });
+  postReceive(b);
+  const arrival = succeed(b.cq);
+  await sleep(50);
+  a.qp.postSend(send);
+  assert.equal((await arrival)[0].immediate, 9);
+
+  await sleep(20);
+  const polls = strict.calls("ibv_poll_cq");
+  await sleep(20);
+  assert.equal(strict.calls("ibv_poll_cq"), polls, "it polls with nobody waiting");
+
+  postReceive(b);
+  a.qp.postSend(send);
+  do {
+    b.cq.arm();
+    await readable(b.cq.fd, { signal: AbortSignal.timeout(10_000) });
+  } while (b.cq.poll() === 0);
+  assert.equal(b.cq.immediate(0), 9);
+});
+
+test("errnos of either sign give one code, and siw's 0 for a half-posted list is a failure", async () => {
+  for (const device of ["irdma0", "siw0"]) {
+    using pair = openPair({ device, qp: { sendDepth: 6 } });
+    const { a, b } = pair;
+    const list = a.qp.prepareSendList({ opcode: "write", remote: b.region.remote, count: 4 });
+    a.qp.postSend(list);
+    assert.throws(() => a.qp.postSend(list), {
+      ...rdmaError("ENOMEM", /after 2 of the list.*full/),
+      posted: 2,
+    });
+    assert.throws(() => a.qp.postSend(list), { ...rdmaError("ENOMEM"), posted: 0 });
+    assert.deepEqual((await succeed(a.cq, 6)).map(({ id }) => id), [0, 1, 2, 3, 0, 1]);
+    using _ = strict.fail("ibv_post_recv", "EINVAL");
+    assert.throws(() => postReceive(a), { ...rdmaError("EINVAL"), operation: "ibv_post_recv" });
+    using __ = strict.fail("ibv_query_pkey", "EINVAL");
+    assert.throws(() => a.device.pkey(0), rdmaError("EINVAL"));
+  }
 });
