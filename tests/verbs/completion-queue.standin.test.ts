@@ -101,6 +101,8 @@ test("wall-clock stamps hold for a completion that is polled late, and when the 
     const { qp, cq, region: { remote } } = side;
     const write = qp.prepareSend({ opcode: "write", remote });
     qp.connect(qp.endpoint);
+    // Without the card's clock, stamps are as late as the first poll was.
+    let slack = 1;
     for (const delay of readable ? [100] : [0, 100]) {
       const before = Date.now();
       qp.postSend(write);
@@ -108,8 +110,9 @@ test("wall-clock stamps hold for a completion that is polled late, and when the 
       const after = Date.now();
       if (delay > 0) await sleep(delay);
       assert.equal(cq.poll(), 1);
+      if (delay === 0) slack += 1 + Date.now() - before;
       const stamp = Number(cq.timestamp(0) / 1_000_000n);
-      assert.ok(before - 1 <= stamp && stamp <= after + (readable ? 1 : 50), `${before} ${stamp} ${after}`);
+      assert.ok(before - 1 <= stamp && stamp <= after + slack, `${before} ${stamp} ${after}`);
     }
   }
 });
