@@ -1,11 +1,15 @@
 // Tuned: a request checks that all it depends on is open once, not on every patch and post. That validation is cached
 // here, and whatever could change the answer invalidates them all.
-import type { CheckedList } from "./checked-list.ts";
+
+/** @internal */
+export interface Validated {
+  invalidate(): void;
+}
 
 /** Prepared requests have no `close`, so this bounds how many abandoned ones are kept from the collector. */
 const CAPACITY = 8192;
 
-const cache: CheckedList[] = [];
+const cache: Validated[] = [];
 
 /** @internal Makes every request check its queue, regions and address handles before its next use. */
 export function invalidateAll(): void {
@@ -13,7 +17,7 @@ export function invalidateAll(): void {
 }
 
 /** @internal */
-export function cacheValidation(list: CheckedList): void {
+export function cacheValidation(validated: Validated): void {
   if (cache.length === CAPACITY) invalidateAll();
-  cache.push(list);
+  cache.push(validated);
 }
