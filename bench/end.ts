@@ -64,7 +64,7 @@ export class End {
   }
 
   connect(peer: Offer): Promise<void> {
-    return this.#setting.watchdog.during(() => this.#trial.connect(peer));
+    return this.#setting.watchdog.during(async () => await this.#trial.connect?.(peer));
   }
 
   aim(peer: Offer): void {
@@ -111,8 +111,9 @@ export class End {
     watchdog.reset();
     if (role === "client") watchdog.meet(job.workers);
     const start = performance.now();
-    const lost = await this.#trial.run(this.#span, stamps);
+    await this.#trial.run?.(this.#span, stamps);
     const end = performance.now();
+    const lost = this.#trial.missing?.() ?? 0;
     if (TESTS[job.test].kind !== "latency") {
       const milliseconds = stamps.length > 0 ? Math.max(stamps[1] - stamps[0], 1e-3) : end - start;
       return { milliseconds, lost, latencies: new Map() };

@@ -108,7 +108,10 @@ export class Slots {
         bytes.subarray(this.incoming(lane, n) + this.header).subarray(0, length)
       );
       const sent = numbers.map((n) => this.#pattern(sender, lane, n).slice(0, length));
-      if (this.#unordered) { for (const messages of [arrived, sent]) messages.sort(Buffer.compare); }
+      if (this.#unordered) {
+        arrived.sort(Buffer.compare);
+        sent.sort(Buffer.compare);
+      }
       for (const [place, n] of numbers.entries()) {
         const found = arrived[place];
         const expected = sent[place];

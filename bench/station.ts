@@ -1,46 +1,23 @@
 // One machine's side of the benchmark: its Workers, and its half of the C tool.
 import { type Program, startProgram } from "../tools/common/programs.ts";
 import { freePort } from "../tools/common/tcp.ts";
-import { boolean, integer, record } from "../util/options.ts";
+import { record } from "../util/options.ts";
+import type { Call } from "./control.ts";
 import type { Tally } from "./end.ts";
-import { checkBatch, checkJob, type Job, LIMITS, SettingsError } from "./job.ts";
+import { checkBatch, checkJob, type Job, SettingsError } from "./job.ts";
 import { type Card, type CardOptions, type Machine, ownerOf, survey } from "./machine.ts";
 import type { Role } from "./slots.ts";
 import { merge } from "./statistics.ts";
 import { Thread } from "./thread.ts";
-import { complaintOf, toolCommand, type ToolRun } from "./tools.ts";
+import { complaintOf, TOOL_RUN, toolCommand, type ToolRun } from "./tools.ts";
 import type { Offer, Stock } from "./trials/trial.ts";
 import { FLAG } from "./trials/watchdog.ts";
 
-const toolRun = record({
-  count: integer(1, LIMITS.toolCount),
-  inline: integer(0, LIMITS.inline),
-  listed: boolean,
-});
-
 /** What a client can ask of the server's side, whether that is in this process or on another machine. */
-export interface Server extends AsyncDisposable {
-  readonly machine: Machine;
-  /** Sets a job up, and gives an offer for each Worker. */
-  open(job: Job): Promise<Offer[]>;
-  connect(offers: Offer[]): Promise<void>;
-  /** Resolves once it is ready for `count` operations. */
-  start(count: number): Promise<void>;
-  /** Resolves when it has done its part of them, to the number of messages that never came. */
-  finished(): Promise<number>;
-  /** Hears that the client has done its part. */
-  clientDone(): Promise<void>;
-  verify(): Promise<number>;
-  /** Ends the job, at whatever stage it is. */
-  close(): Promise<void>;
-  /** Starts the C tool's server for the open job, and gives its port. */
-  startTool(run: ToolRun): Promise<number>;
-  /** Ends it, and gives the last words that it wrote to standard error. */
-  stopTool(): Promise<string>;
-}
+export type Server = Pick<Station, "machine" | Call> & AsyncDisposable;
 
 /** Either side on this machine. It checks all that it is asked, since a server is asked from the network. */
-export class Station implements Server {
+export class Station implements AsyncDisposable {
   machine: Machine;
   card: Card;
   readonly options: CardOptions;
@@ -88,6 +65,7 @@ export class Station implements Server {
     }
   }
 
+  /** Sets a job up, and gives an offer for each Worker. */
   async open(given: Job, stock?: Stock): Promise<Offer[]> {
     const job = checkJob(given);
     if (this.#closing !== undefined) throw new Error("The last test is still being closed");
@@ -123,6 +101,7 @@ export class Station implements Server {
     return (await this.#each((thread) => thread.call("touched"))).includes(true);
   }
 
+  /** Resolves once it is ready for `count` operations. */
   async start(count: number): Promise<void> {
     checkBatch(this.#current(), count);
     this.#advance("connected", "running");
@@ -142,10 +121,12 @@ export class Station implements Server {
     return this.#running ?? Promise.reject(new Error("No operations have been started"));
   }
 
+  /** Resolves when it has done its part of them, to the number of messages that never came. */
   async finished(): Promise<number> {
     return (await this.tally()).lost;
   }
 
+  /** Hears that the client has done its part. */
   clientDone(): Promise<void> {
     Atomics.store(this.#flags, FLAG.peerDone, 1);
     return Promise.resolve();
@@ -156,18 +137,22 @@ export class Station implements Server {
     return (await this.#each((thread) => thread.call("verify"))).reduce((sum, bytes) => sum + bytes);
   }
 
+  /** Ends the job, at whatever stage it is. */
   close(): Promise<void> {
     return this.#closing ??= this.#close().finally(() => this.#closing = undefined);
   }
 
+  /** Starts the C tool's server for the open job, and gives its port. */
   async startTool(run: ToolRun): Promise<number> {
     const port = await freePort();
-    const command = toolCommand(this.#current(), toolRun(run, "The tool's run"), { card: this.card, port });
+    const checked = record(TOOL_RUN)(run, "The tool's run");
+    const command = toolCommand(this.#current(), checked, { card: this.card, port });
     if (this.#tool !== undefined) throw new Error("A C tool is running already");
     this.#tool = startProgram(command);
     return port;
   }
 
+  /** Ends it, and gives the last words that it wrote to standard error. */
   async stopTool(): Promise<string> {
     const tool = this.#tool;
     this.#tool = undefined;
@@ -208,9 +193,7 @@ export class Station implements Server {
 /** Workers start together, so the slowest one's time is the time of all. */
 function addTallies(sum: Tally, tally: Tally): Tally {
   merge(sum.latencies, tally.latencies);
-  return {
-    ...sum,
-    milliseconds: Math.max(sum.milliseconds, tally.milliseconds),
-    lost: sum.lost + tally.lost,
-  };
+  sum.milliseconds = Math.max(sum.milliseconds, tally.milliseconds);
+  sum.lost += tally.lost;
+  return sum;
 }

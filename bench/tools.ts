@@ -1,17 +1,20 @@
 // The command lines that make perftest and rstream do a job's work, and the reading of what they print.
 import type { Ending } from "../tools/common/programs.ts";
+import { boolean, type Checked, integer } from "../util/options.ts";
 import { TESTS } from "./catalogue.ts";
-import type { Job } from "./job.ts";
+import { type Job, LIMITS } from "./job.ts";
 import type { Card } from "./machine.ts";
 
 /** What a run of a C tool needs beside the job. */
-export interface ToolRun {
-  count: number;
+export const TOOL_RUN = {
+  count: integer(1, LIMITS.toolCount),
   /** The inline size that both cards granted us. */
-  inline: number;
+  inline: integer(0, LIMITS.inline),
   /** For promise-rate: posts lists as long as the writes in flight, which is what merging comes to. */
-  listed: boolean;
-}
+  listed: boolean,
+};
+
+export type ToolRun = Checked<typeof TOOL_RUN>;
 
 /** Where a tool runs. */
 export interface ToolPlace {
@@ -92,9 +95,8 @@ export function inlineMismatch(job: Job, run: ToolRun, output: string): string |
 
 /** Says how to get a tool. */
 export function installAdvice(tool: string): string {
-  const [debian, fedora] = tool === "rstream"
-    ? ["rdmacm-utils", "librdmacm-utils"]
-    : ["perftest", "perftest"];
+  const debian = tool === "rstream" ? "rdmacm-utils" : "perftest";
+  const fedora = tool === "rstream" ? "librdmacm-utils" : "perftest";
   return `Install it with "apt install ${debian}" or "dnf install ${fedora}", or leave out --compare`;
 }
 

@@ -93,10 +93,12 @@ function parseTests(text: string): string[] {
   return text.split(",").map((name) => name.trim().toLowerCase().replaceAll("_", "-").replace(/^ib-/, ""));
 }
 
-function parsePositiveDuration(text: string): number {
-  const duration = parseDuration(text);
-  if (duration > 0) return duration;
-  throw new InvalidArgumentError("Expected a time above zero.");
+function time(flags: string, description: string): Option {
+  return new Option(flags, description).argParser((text) => {
+    const duration = parseDuration(text);
+    if (duration > 0) return duration;
+    throw new InvalidArgumentError("Expected a time above zero.");
+  });
 }
 
 function count(flags: string, description: string, max?: number): Option {
@@ -120,13 +122,9 @@ export function addBenchOptions(command: Command): void {
       "-n, --count <n>",
       "operations in a run, on each queue pair (default: perftest's, within --max-time)",
     ),
-    new Option("-D, --duration <time>", "time of a run, in place of a count").argParser(parsePositiveDuration)
-      .conflicts("count"),
-    new Option(
-      "--max-time <time>",
-      `cuts the default count to about this time (default: ${PACE.maxTime / 1000}s)`,
-    )
-      .argParser(parsePositiveDuration).conflicts(["count", "duration"]),
+    time("-D, --duration <time>", "time of a run, in place of a count").conflicts("count"),
+    time("--max-time <time>", `cuts the default count to about this time (default: ${PACE.maxTime / 1000}s)`)
+      .conflicts(["count", "duration"]),
     new Option("--warm-up <time>", `untimed work before each test (default: ${PACE.warmUp / 1000}s)`)
       .argParser(parseDuration),
     count(
@@ -161,11 +159,10 @@ export function addBenchOptions(command: Command): void {
     new Option("--listen", `serve clients on TCP port ${DEFAULT_PORT}; they choose the settings`),
     new Option("--once", "with --listen: exit after the first client"),
     new Option("--perftest", `be one end of ib_write_bw or its like, on port ${PERFTEST_PORT}`),
-    new Option(
+    time(
       "--timeout <time>",
       `with --perftest: how long that may be silent (default: ${PATIENCE_MS / 1000}s)`,
-    )
-      .argParser(parsePositiveDuration),
+    ),
     new Option("--overhead", "measure the library's own cost against C and TCP, with no card"),
     new Option("--provider <name>", "with --overhead: the null device (default), or a simulated card")
       .choices(PROVIDERS),

@@ -31,6 +31,7 @@ import {
   ProgressLine,
   UsageError,
 } from "./options.ts";
+import { say } from "./output.ts";
 import { checkPlotFile } from "./plot-file.ts";
 import { readSecret } from "./secret.ts";
 
@@ -58,10 +59,6 @@ async function collect(
   }
   const failed = report.results.find(({ baselineError }) => baselineError !== undefined);
   if (failed !== undefined) throw new Error(`Cannot compare ${failed.test}: ${failed.baselineError}`);
-}
-
-function say(text: string): void {
-  process.stderr.write(`${text}\n`);
 }
 
 async function listen(options: BenchFlags): Promise<void> {

@@ -42,8 +42,8 @@ export class SideChannel implements Disposable {
   ending: string | undefined;
   #wake = (): void => {};
 
-  constructor(carry: (channel: SideChannel) => Carrier) {
-    this.carrier = carry(this);
+  constructor(carrier: Carrier) {
+    this.carrier = carrier;
   }
 
   add(bytes: Uint8Array): void {
@@ -85,32 +85,30 @@ export class SideChannel implements Disposable {
 }
 
 function overSocket(socket: Socket): SideChannel {
-  return new SideChannel((channel) => {
-    socket.setNoDelay(true).on("data", (bytes: Uint8Array) => channel.add(bytes));
-    for (const event of ["error", "end", "close"]) socket.on(event, () => channel.end());
-    return {
-      localAddress: unmapIpv4(socket.localAddress ?? ""),
-      remoteAddress: unmapIpv4(socket.remoteAddress ?? ""),
-      send: (bytes) => new Promise((resolve) => socket.write(bytes, resolve)),
-      close: () => void socket.destroy(),
-    };
+  const channel = new SideChannel({
+    localAddress: unmapIpv4(socket.localAddress ?? ""),
+    remoteAddress: unmapIpv4(socket.remoteAddress ?? ""),
+    send: (bytes) => new Promise((resolve) => socket.write(bytes, resolve)),
+    close: () => void socket.destroy(),
   });
+  socket.setNoDelay(true).on("data", (bytes: Uint8Array) => channel.add(bytes));
+  for (const event of ["error", "end", "close"]) socket.on(event, () => channel.end());
+  return channel;
 }
 
 function overConnection(connection: Connection): SideChannel {
-  return new SideChannel((channel) => {
-    connection.onMessage((message) => {
-      channel.add(message.bytes);
-      message.close();
-    });
-    connection.closed.then(({ error }) => channel.end(error && `broke the connection (${error.code})`));
-    return {
-      localAddress: connection.localAddr?.hostname ?? "",
-      remoteAddress: connection.remoteAddr?.hostname ?? "",
-      send: (bytes) => connection.send(bytes).catch(() => {}),
-      close: () => connection.close(),
-    };
+  const channel = new SideChannel({
+    localAddress: connection.localAddr?.hostname ?? "",
+    remoteAddress: connection.remoteAddr?.hostname ?? "",
+    send: (bytes) => connection.send(bytes).catch(() => {}),
+    close: () => connection.close(),
   });
+  connection.onMessage((message) => {
+    channel.add(message.bytes);
+    message.close();
+  });
+  connection.closed.then(({ error }) => channel.end(error && `broke the connection (${error.code})`));
+  return channel;
 }
 
 /** Connects to a server. One that refuses has `patience` milliseconds to start listening. */

@@ -23,37 +23,35 @@ export interface Plan {
   gbits: boolean;
 }
 
-function refuse(reason: string): never {
-  throw new SettingsError(reason);
-}
-
 /** Throws a SettingsError for options that perftest cannot follow, or that would have no effect. */
 export function planRun(options: BenchOptions & { reportGbits?: boolean }, role: Role, common: Common): Plan {
   const { tests = [], sizes = [] } = options;
   const [name] = tests;
   const sweep = String(sizes) === String(SWEEP);
   if (tests.length !== 1 || !NAMES.includes(name)) {
-    refuse(
+    throw new SettingsError(
       `Each program of perftest runs one test, so --perftest needs --test with one of ${NAMES.join(", ")}`,
     );
   }
   if (sizes.length > 1 && !sweep) {
-    refuse("perftest runs one size or all of --sweep, and no other list of sizes");
+    throw new SettingsError("perftest runs one size or all of --sweep, and no other list of sizes");
   }
   const test = TESTS[name];
   const passive = role === "server" && test.verb !== "send" && test.trips === 1;
   if (common.iwarp && name === "send-bw") {
-    refuse("On iWARP ib_send_bw waits for credits, which rdmakit does not give or take. Use write-bw");
+    throw new SettingsError(
+      "On iWARP ib_send_bw waits for credits, which rdmakit does not give or take. Use write-bw",
+    );
   }
   if (passive && options.events) {
-    refuse(`The server of ${name} has no completions, so it does not take --events`);
+    throw new SettingsError(`The server of ${name} has no completions, so it does not take --events`);
   }
   const jobs = planJobs(options, common);
   const [job] = jobs;
   const { count = Math.ceil(test.count / job.list) * job.list } = options;
   const most = batchLimit(job);
   if (count < LEAST_COUNT || count > most) {
-    refuse(`With --perftest, the --count of ${name} must be from ${LEAST_COUNT} to ${most}`);
+    throw new SettingsError(`With --perftest, the --count of ${name} must be from ${LEAST_COUNT} to ${most}`);
   }
   return { test, jobs, count, sweep, passive, gbits: options.reportGbits ?? false };
 }

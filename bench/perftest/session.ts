@@ -6,7 +6,7 @@ import { unlessAborted } from "../../util/abort.ts";
 import type { Job } from "../job.ts";
 import type { CardOptions } from "../machine.ts";
 import { measure } from "../measure.ts";
-import { type BenchOptions, type Common, commonTo } from "../plan.ts";
+import { type BenchOptions, commonTo } from "../plan.ts";
 import { emptyReport, type Report, type Result } from "../result.ts";
 import { PACE } from "../session.ts";
 import type { Role } from "../slots.ts";
@@ -98,7 +98,7 @@ export class PerftestSession {
 
   /** Runs the test, and closes everything. */
   async *run(): AsyncGenerator<Result> {
-    const { onProgress, onStatus, hostname } = this.#options;
+    const { hostname } = this.#options;
     const role = this.#role;
     const patience = this.#patience;
     const ended = new AbortController();
@@ -121,19 +121,8 @@ export class PerftestSession {
       this.report.peer = { host, runtime: "perftest", runtimeVersion: terms.version };
       const plan = this.#plan(terms.mtu);
       const address = { hostname: remoteAddress, port: this.#port };
-      const options = {
-        role,
-        station,
-        exchange,
-        terms,
-        plan,
-        address,
-        patience,
-        signal,
-        onProgress,
-        onStatus,
-      };
-      yield* new Script(options).run();
+      const parts = { role, station, exchange, terms, plan, address, patience, signal };
+      yield* new Script({ ...this.#options, ...parts }).run();
       // With --cm perftest waits until the connections that carried the data are closed.
       if (test !== "write-lat") await station.close();
       if (role === "server" || cm || test === "write-lat") {
@@ -153,8 +142,7 @@ export class PerftestSession {
   #plan(mtu: number = this.#station.machine.mtu): Plan {
     const { machine } = this.#station;
     const readDepth = Math.min(machine.readDepth, READ_DEPTH);
-    const common: Common = { ...commonTo(machine, machine), mtu, readDepth };
-    return planRun(this.#options, this.#role, common);
+    return planRun(this.#options, this.#role, { ...commonTo(machine, machine), mtu, readDepth });
   }
 
   async #meet(plan: Plan, signal: AbortSignal): Promise<SideChannel> {

@@ -1,7 +1,7 @@
 // The tests of rdmakit/rpc, on plain arrays and with the default options.
 import { connectRpc, type Handler, listenRpc, type RpcClient } from "../../protocols/rpc/mod.ts";
 import type { Span } from "../slots.ts";
-import { listenAddress, routeTo, type Setting, type Trial } from "./trial.ts";
+import { openListener, routeTo, type Setting, type Trial } from "./trial.ts";
 
 /** Opens one end of rpc-echo, rpc-rate or rpc-bw. In the last, only the reply has a body. */
 export function openCalls(setting: Setting): Trial {
@@ -17,10 +17,8 @@ export function openCalls(setting: Setting): Trial {
     if (job.verify) incoming[slot].set(body);
     return outgoing[slot];
   }]);
-  const hostname = role === "server" ? listenAddress(setting) : "";
-  const server = role === "server"
-    ? owned.use(listenRpc({ hostname, port: 0, tos: job.tos || undefined }, Object.fromEntries(handlers)))
-    : undefined;
+  const { offer } = openListener(setting, (options) => listenRpc(options, Object.fromEntries(handlers)));
+  if (role === "server") return { offer, bytes: () => bytes };
   let client: RpcClient;
 
   async function callMany({ first, count }: Span, stamps: Float64Array): Promise<void> {
@@ -35,14 +33,11 @@ export function openCalls(setting: Setting): Trial {
   }
 
   return {
-    offer: { address: server && { hostname, port: server.addr.port } },
+    offer,
     async connect(peer): Promise<void> {
-      if (role === "client") client = owned.use(await connectRpc(routeTo(peer, setting)));
+      client = owned.use(await connectRpc(routeTo(peer, setting)));
     },
     bytes: () => bytes,
-    async run(span, stamps): Promise<number> {
-      if (role === "client") await watchdog.during(() => callMany(span, stamps));
-      return 0;
-    },
+    run: (span, stamps) => watchdog.during(() => callMany(span, stamps)),
   };
 }

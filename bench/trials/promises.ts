@@ -8,7 +8,7 @@ import {
   RemoteRegion,
 } from "../../mod.ts";
 import type { Span } from "../slots.ts";
-import { listenAddress, type Offer, routeTo, type Setting, type Trial } from "./trial.ts";
+import { type Offer, openListener, routeTo, type Setting, type Trial } from "./trial.ts";
 
 /** One end of a connection, with its slots as views. */
 interface End {
@@ -18,13 +18,6 @@ interface End {
   incoming: Uint8Array[];
   /** The peer's incoming slots. */
   targets: RemoteRegion[];
-}
-
-function openListener(setting: Setting): { listener?: Listener; offer: Offer } {
-  if (setting.role === "client") return { offer: {} };
-  const hostname = listenAddress(setting);
-  const listener = setting.owned.use(listen({ hostname, port: 0, tos: setting.job.tos || undefined }));
-  return { listener, offer: { address: { hostname, port: listener.addr.port } } };
 }
 
 function ended(): Error {
@@ -102,7 +95,7 @@ async function writeMany(
 
 /** Opens one end of promise-lat or promise-rate. */
 export function openPromises(setting: Setting): Trial {
-  const { listener, offer } = openListener(setting);
+  const { listener, offer } = openListener(setting, listen);
   const { job, role, watchdog } = setting;
   let end: End;
   return {
@@ -111,18 +104,17 @@ export function openPromises(setting: Setting): Trial {
       end = await meet(setting, listener, peer);
     },
     bytes: () => end.region.bytes,
-    async run(span, stamps): Promise<number> {
+    async run(span, stamps): Promise<void> {
       if (job.test === "promise-lat") {
         await watchdog.during(() => pingPong(end, setting, { ...span, stamps }));
       } else if (role === "client") await watchdog.during(() => writeMany(end, setting, span));
-      return 0;
     },
   };
 }
 
 /** Opens one end of connect-rate: connections with the default options, each closed before the next. */
 export function openConnections(setting: Setting): Trial {
-  const { listener, offer } = openListener(setting);
+  const { listener, offer } = openListener(setting, listen);
   const { watchdog } = setting;
   let peer: Offer;
   async function once(): Promise<void> {
@@ -138,15 +130,13 @@ export function openConnections(setting: Setting): Trial {
   }
   return {
     offer,
-    connect(given): Promise<void> {
+    connect(given): void {
       peer = given;
-      return Promise.resolve();
     },
     bytes: () => new Uint8Array(0),
     run: ({ count }) =>
       watchdog.during(async () => {
         for (let i = 0; i < count; i++, watchdog.progress++) await once();
-        return 0;
       }),
   };
 }

@@ -1,7 +1,7 @@
 // The tests on level 3, which do what rstream does: some transfers one way, and then as many back.
 import { connectSocket, listenSocket, type Socket } from "../../protocols/mod.ts";
 import type { Span } from "../slots.ts";
-import { listenAddress, routeTo, type Setting, type Trial } from "./trial.ts";
+import { openListener, routeTo, type Setting, type Trial } from "./trial.ts";
 
 /** rstream sets both of its buffers to this size. */
 const BUFFERS = { receiveBufferSize: 512 * 1024, sendBufferSize: 512 * 1024 };
@@ -11,17 +11,14 @@ export function openSockets(setting: Setting): Trial {
   const { job, role, slots, watchdog, owned } = setting;
   const { size } = job;
   const { mask } = slots;
-  const hostname = role === "server" ? listenAddress(setting) : "";
-  const listener = role === "server"
-    ? owned.use(listenSocket({ hostname, port: 0, tos: job.tos || undefined, ...BUFFERS }))
-    : undefined;
+  const { listener, offer } = openListener(setting, (options) => listenSocket({ ...options, ...BUFFERS }));
   const bytes = new Uint8Array(new ArrayBuffer(slots.length));
   const outgoing = slots.views(bytes, "outgoing");
   const incoming = slots.views(bytes, "incoming");
   let socket: Socket;
 
   /** Sends `burst` messages and receives as many, or on the server the other way round, until the span is done. */
-  async function exchange({ first, count }: Span, burst: number, stamps: Float64Array): Promise<number> {
+  async function exchange({ first, count }: Span, burst: number, stamps: Float64Array): Promise<void> {
     for (let done = 0; done < count; done += burst) {
       const from = first + done;
       const to = from + burst;
@@ -41,11 +38,10 @@ export function openSockets(setting: Setting): Trial {
         for (let n = from; n < to; n++, watchdog.progress++) await socket.write(outgoing[n & mask]);
       }
     }
-    return 0;
   }
 
   return {
-    offer: { address: listener && { hostname, port: listener.addr.port } },
+    offer,
     async connect(peer): Promise<void> {
       const opening = listener?.accept() ?? connectSocket({ ...routeTo(peer, setting), ...BUFFERS });
       // By the end the client has read all, and after a failure nothing is worth waiting for.

@@ -2,35 +2,26 @@
 import { connectTransfer, listenTransfer } from "../../protocols/transfer/mod.ts";
 import { allocateMemory } from "../../mod.ts";
 import type { Span } from "../slots.ts";
-import { listenAddress, routeTo, type Setting, type Trial } from "./trial.ts";
+import { openListener, routeTo, type Setting, type Trial } from "./trial.ts";
 
 const BLOCKS_IN_A_CALL = 65_536;
 
 /** Opens one end of transfer-bw. It uses every card, unless the user has chosen one for this end. */
 export function openTransfer(setting: Setting): Trial {
-  const { job, role, card, slots, watchdog, owned } = setting;
+  const { job, card, slots, watchdog, owned } = setting;
   const memory = owned.use(allocateMemory(slots.length));
-  const hostname = role === "server" ? listenAddress(setting) : "";
-  const server = role === "server"
-    ? owned.use(
-      // Its memory holds only the test's pattern, and nobody can write to it.
-      listenTransfer({
-        hostname: card.chosen ? hostname : undefined,
-        port: 0,
-        tos: job.tos || undefined,
-        allow: () => true,
-      }),
-    )
-    : undefined;
-  server?.publish("slots", memory);
-  let read: ((span: Span) => Promise<void>) | undefined;
+  const { listener, offer } = openListener(setting, ({ hostname, ...options }) =>
+    // Its memory holds only the test's pattern, and nobody can write to it.
+    listenTransfer({ ...options, hostname: card.chosen ? hostname : undefined, allow: () => true }));
+  listener?.publish("slots", memory);
+  if (listener !== undefined) return { offer, bytes: () => memory.bytes };
+  let read: (span: Span) => Promise<void>;
 
   return {
-    offer: { address: server && { hostname, port: server.addr.port } },
-    async connect(offer): Promise<void> {
-      if (role === "server") return;
+    offer,
+    async connect(theirs): Promise<void> {
       const peer = owned.use(
-        await connectTransfer({ ...routeTo(offer, setting), rails: card.chosen ? [] : undefined }),
+        await connectTransfer({ ...routeTo(theirs, setting), rails: card.chosen ? [] : undefined }),
       );
       const local = peer.register(memory);
       const remote = await peer.open("slots");
@@ -47,9 +38,6 @@ export function openTransfer(setting: Setting): Trial {
       };
     },
     bytes: () => memory.bytes,
-    async run(span): Promise<number> {
-      await watchdog.during(async () => await read?.(span));
-      return 0;
-    },
+    run: (span) => watchdog.during(() => read(span)),
   };
 }

@@ -157,15 +157,15 @@ export function openVerbs(setting: Setting): Trial {
     aim,
     resize: makeLoop,
     bytes: () => region.bytes,
-    async run(span, stamps): Promise<number> {
-      if (loop === undefined) return 0;
+    async run(span, stamps): Promise<void> {
+      if (loop === undefined) return;
       loop.begin(span, stamps);
       if (job.events) await sleep(loop, watchdog, cq);
       else spin(loop, watchdog);
       if (job.verify && job.test === "write-bw" && device.transport === "iwarp") {
         await watchdog.during(confirmWrites);
       }
-      return loop.missing?.() ?? 0;
     },
+    missing: () => loop?.missing?.() ?? 0,
   };
 }
