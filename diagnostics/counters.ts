@@ -1,7 +1,7 @@
 import { listDirectory, readSystemFile } from "../ffi/libc/system.ts";
 import type { WaitOptions } from "../util/abort.ts";
 import { checkSignal } from "../util/check.ts";
-import { sleep } from "../util/deadline.ts";
+import { MAX_DELAY, sleep } from "../util/deadline.ts";
 import { instance, integer, optional, readOptions } from "../util/options.ts";
 import { kernelDevices } from "../verbs/device/diagnosis.ts";
 import { checkDeviceName, type DeviceFilter, FILTER } from "./devices.ts";
@@ -162,7 +162,7 @@ export function withRates(
 export function watchCounters(options: WatchCountersOptions = {}): AsyncIterableIterator<CounterSample> {
   const shape = {
     ...FILTER,
-    interval: optional(integer(1, 2 ** 31 - 1), 1000),
+    interval: optional(integer(1, MAX_DELAY), 1000),
     signal: optional(instance(AbortSignal)),
   };
   const { device, interval, signal } = readOptions("watchCounters", shape, options);

@@ -5,6 +5,7 @@ import { diagnoseMissingDevice, explainDatagramsOnly } from "../verbs/device/dia
 import { ARP_SETTINGS, type SharedSubnet } from "../verbs/device/shared-subnets.ts";
 import type { DeviceDescription } from "./devices.ts";
 import {
+  ASK_DRIVER,
   type DeviceProblemId,
   failure,
   type Finding,
@@ -50,13 +51,10 @@ export function explainNoDevices(): Finding {
   );
   if (drivers.length > 0) {
     const modules = new Set(drivers.map((driver) => RDMA_MODULES[driver]));
-    return failure(
-      "no-driver",
-      `There is no RDMA device, though a network card that uses ${
-        drivers.join(" or ")
-      } may be able to do RDMA`,
-      [...[...modules].map((name) => ({ command: `modprobe ${name}`, note: "on the host" })), ...softRoce],
-    );
+    const used = drivers.join(" or ");
+    const message = `There is no RDMA device, though a network card that uses ${used} may be able to do RDMA`;
+    const loads = [...modules].map((name) => ({ command: `modprobe ${name}`, note: "on the host" }));
+    return failure("no-driver", message, [...loads, ...softRoce]);
   }
   return diagnoseMissingDevice().id === "no-kernel-support"
     ? failure(
@@ -69,16 +67,15 @@ export function explainNoDevices(): Finding {
 
 function explain(id: DeviceProblemId, devices: readonly DeviceDescription[]): Finding[] {
   const names = devices.map(({ name }) => name).join(", ");
-  const nodes = devices.map(({ node }) => node);
-  const node = nodes.length === 1 && nodes[0] !== undefined ? nodes[0] : undefined;
-  const files = node ??
-    (nodes.length === 1 ? "its file in /dev/infiniband" : "their files in /dev/infiniband");
+  const isOne = devices.length === 1;
+  const node = isOne ? devices[0].node : undefined;
+  const files = node ?? `${isOne ? "its file" : "their files"} in /dev/infiniband`;
   const container = {
     command: `docker run --device ${node ?? "/dev/infiniband"} ...`,
     note: "for a container",
   };
   const about = (message: string, remedies: Remedy[]): Finding[] => [
-    { ...failure(id, message, remedies), devices: devices.map(({ name }) => name) },
+    failure(id, message, remedies, devices.map(({ name }) => name)),
   ];
   switch (id) {
     case "no-libibverbs":
@@ -89,7 +86,7 @@ function explain(id: DeviceProblemId, devices: readonly DeviceDescription[]): Fi
         { command: "modprobe ib_uverbs", note: "on the host" },
       ]);
     case "no-device-node":
-      return about(`The kernel has ${names}, but ${files} ${nodes.length === 1 ? "is" : "are"} missing`, [
+      return about(`The kernel has ${names}, but ${files} ${isOne ? "is" : "are"} missing`, [
         container,
         { command: "udevadm trigger --action=add --subsystem-match=infiniband_verbs", note: "on a host" },
       ]);
@@ -101,12 +98,9 @@ function explain(id: DeviceProblemId, devices: readonly DeviceDescription[]): Fi
         container,
       ]);
     case "device-unusable":
-      return devices.map(({ name, problem }) => ({
-        ...failure(id, `${name} does not work. ${problem?.message}`, [
-          { command: "dmesg | tail", note: "shows the driver's complaint" },
-        ]),
-        devices: [name],
-      }));
+      return devices.map(({ name, problem }) =>
+        failure(id, `${name} does not work. ${problem?.message}`, [ASK_DRIVER], [name])
+      );
   }
 }
 
@@ -116,7 +110,7 @@ function checkGuid({ name, guid, transport, problem, ports }: DeviceDescription)
   const identify = ports.some(({ linkLayer }) => linkLayer === "infiniband")
     ? "ip link set PF vf N node_guid GUID port_guid GUID"
     : "ip link set PF vf N mac MAC";
-  const finding = warning(
+  return [warning(
     "no-guid",
     `The node GUID of ${name} is 0, as that of a virtual function often is. Verbs work, but connect, listen and ` +
       "sockets cannot use it",
@@ -127,53 +121,50 @@ function checkGuid({ name, guid, transport, problem, ports }: DeviceDescription)
         note: "then, for the function to take it",
       },
     ],
-  );
-  return [{ ...finding, devices: [name] }];
+    [name],
+  )];
 }
 
 function checkTransport({ name, transport, problem }: DeviceDescription): Finding[] {
   if (problem !== undefined || transport !== "other") return [];
   const remedy = { command: `rdmakit bench --device ${shellWord(name)}`, note: "measures what works" };
-  return [{ ...warning("datagrams-only", explainDatagramsOnly(name), [remedy]), devices: [name] }];
+  return [warning("datagrams-only", explainDatagramsOnly(name), [remedy], [name])];
 }
 
 /** @internal Only EFA and its like can lack reads or writes. */
 export function checkOperations({ name, capabilities: { reads, writes } }: Device): Finding[] {
   if (reads && writes) return [];
-  const finding = reads
-    ? warning(
-      "no-writes",
-      `${name} can read but not write, which needs rdma-core 46 and a recent instance type`,
-      [
-        { command: "rdmakit doctor --report", note: "shows the version of rdma-core" },
-      ],
-    )
-    : warning("no-reads", `${name} can neither read nor write, so transfers and cp cannot use it`, [
-      { command: "rdmakit cp --transport tcp …", note: "or choose an instance type with RDMA reads" },
-    ]);
-  return [{ ...finding, devices: [name] }];
+  if (reads) {
+    const message = `${name} can read but not write, which needs rdma-core 46 and a recent instance type`;
+    const remedy = { command: "rdmakit doctor --report", note: "shows the version of rdma-core" };
+    return [warning("no-writes", message, [remedy], [name])];
+  }
+  const message = `${name} can neither read nor write, so transfers and cp cannot use it`;
+  const remedy = {
+    command: "rdmakit cp --transport tcp …",
+    note: "or choose an instance type with RDMA reads",
+  };
+  return [warning("no-reads", message, [remedy], [name])];
 }
 
 /** @internal A transfer within the host passes all the same, since it needs no ARP. */
 export function explainSharedSubnet({ interfaces, devices, filtersStrictly }: SharedSubnet): Finding {
-  const finding = warning(
+  const names = interfaces.join(" and ");
+  const loosen = {
+    command: "sysctl -w net.ipv4.conf.all.rp_filter=2",
+    note: "unless each address has a routing rule",
+  };
+  return warning(
     "shared-subnet",
-    `${
-      interfaces.join(" and ")
-    } are in one subnet, and Linux answers ARP for the address of each on all of them. ` +
+    `${names} are in one subnet, and Linux answers ARP for the address of each on all of them. ` +
       `A peer may then send to the wrong one, and its connections to ${devices.join(" or ")} time out`,
     [
       { command: `sysctl -w ${ARP_SETTINGS}`, note: "on every such host; /etc/sysctl.d keeps them" },
-      ...filtersStrictly
-        ? [{
-          command: "sysctl -w net.ipv4.conf.all.rp_filter=2",
-          note: "unless each address has a routing rule",
-        }]
-        : [],
+      ...filtersStrictly ? [loosen] : [],
       { command: "ip neighbour flush all", note: "then, on the peers" },
     ],
+    devices,
   );
-  return { ...finding, devices };
 }
 
 /** @internal One finding for the devices that open, and one for each reason why others do not. */

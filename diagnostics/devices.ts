@@ -1,7 +1,7 @@
 import { RdmaError } from "../util/error.ts";
 import { describe } from "../util/check.ts";
 import { optional, readOptions, text } from "../util/options.ts";
-import { type Device, openDevice } from "../verbs/device/device.ts";
+import { openDevice } from "../verbs/device/device.ts";
 import { type DeviceInfo, listDevices } from "../verbs/device/list.ts";
 import { deviceNodeOf, diagnoseMissingDevice, kernelDevices, refusalOf } from "../verbs/device/diagnosis.ts";
 import { chooseGid, type Gid } from "../verbs/device/gid.ts";
@@ -95,13 +95,6 @@ function describePort(
   };
 }
 
-function describeOpen(device: Device): Pick<DeviceDescription, "ports" | "defaultPort"> {
-  return {
-    ports: device.ports().map((port) => describePort(device.name, port, device.gids(port.number))),
-    defaultPort: device.port().number,
-  };
-}
-
 /** What stands between this process and a device, as far as that shows without opening it. */
 function findProblem(name: string, listed: boolean, listError?: RdmaError): DeviceProblem | undefined {
   const node = deviceNodeOf(name);
@@ -125,7 +118,9 @@ function describeDevice(info: DeviceInfo, problem: DeviceProblem | undefined): D
   if (problem === undefined) {
     try {
       using device = openDevice(name);
-      return { ...common, firmware: common.firmware ?? device.hardware.firmware, ...describeOpen(device) };
+      const firmware = common.firmware ?? device.hardware.firmware;
+      const ports = device.ports().map((port) => describePort(name, port, device.gids(port.number)));
+      return { ...common, firmware, ports, defaultPort: device.port().number };
     } catch (error) {
       if (!(error instanceof RdmaError)) throw error;
       const denied = error.code === "EACCES" || error.code === "EPERM";

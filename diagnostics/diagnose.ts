@@ -1,5 +1,6 @@
 import type { WaitOptions } from "../util/abort.ts";
 import { checkSignal } from "../util/check.ts";
+import { MAX_DELAY, withDeadline } from "../util/deadline.ts";
 import { RdmaError } from "../util/error.ts";
 import { instance, integer, optional, readOptions, type ShapeOf, text } from "../util/options.ts";
 import { addressesOf } from "../verbs/device/addresses.ts";
@@ -8,7 +9,7 @@ import { findSharedSubnets } from "../verbs/device/shared-subnets.ts";
 import { connectedLoopback } from "./connected-loopback.ts";
 import { checkDevices, checkOperations, explainNoDevices, explainSharedSubnet } from "./device-checks.ts";
 import { describeDevices, type DeviceDescription } from "./devices.ts";
-import { failure, type Finding, type FindingId, passed, type Remedy, shellWord, warning } from "./finding.ts";
+import { addAddress, ASK_DRIVER, failure, type Finding, type FindingId, passed, warning } from "./finding.ts";
 import { loopback } from "./loopback.ts";
 import { checkPort } from "./port-checks.ts";
 import {
@@ -47,11 +48,9 @@ const OPTIONS = {
   device: optional(text()),
   port: optional(integer(1, 255)),
   gidIndex: optional(integer(0, 0xffff)),
-  timeout: optional(integer(1, 2 ** 31 - 1), 10_000),
+  timeout: optional(integer(1, MAX_DELAY), 10_000),
   signal: optional(instance(AbortSignal)),
 } satisfies ShapeOf<DiagnoseOptions>;
-
-const TRY_AGAIN: Remedy = { command: "rdmakit doctor", note: "after mending the errors above" };
 
 function isError({ severity }: Finding): boolean {
   return severity === "error";
@@ -103,53 +102,50 @@ function checkHardware(options: DiagnoseOptions): { findings: Finding[]; tested?
 
 async function transfer(
   device: Device,
-  { ports }: DeviceDescription,
+  { name, ports }: DeviceDescription,
   options: { port?: number; gidIndex?: number; signal: AbortSignal },
 ): Promise<Finding> {
   if (device.transport !== "iwarp") {
-    return passed("transfer", `${device.name} ${await loopback(device, options)}`);
+    return passed("transfer", `${name} ${await loopback(device, options)}`, [name]);
   }
   const { gids, interface: link } = ports[device.port(options.port).number - 1];
   const address = addressesOf(gids).find(({ linkLocal }) => !linkLocal)?.hostname;
   if (address !== undefined) {
-    return passed("transfer", `${device.name} ${await connectedLoopback(address, options.signal)}`);
+    return passed("transfer", `${name} ${await connectedLoopback(address, options.signal)}`, [name]);
   }
-  return warning(
-    "transfer-not-tried",
-    `No transfer was tried: iWARP connects only by IP address, and this process sees none on ${device.name}`,
-    [
-      { command: `ip address add ADDRESS/PREFIX dev ${shellWord(link ?? "INTERFACE")}` },
-    ],
-  );
+  const message =
+    `No transfer was tried: iWARP connects only by IP address, and this process sees none on ${name}`;
+  return warning("transfer-not-tried", message, [addAddress(link)], [name]);
 }
 
 async function checkTransfer(
   tested: DeviceDescription,
-  options: DiagnoseOptions & { timeout: number },
+  { port, gidIndex, timeout, signal }: DiagnoseOptions & { timeout: number },
 ): Promise<Finding[]> {
   const { name } = tested;
-  const { port, gidIndex, timeout } = options;
   const findings: Finding[] = [];
-  const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(), timeout);
-  const signal = AbortSignal.any([deadline.signal, ...options.signal ? [options.signal] : []]);
-  let result: Finding;
   try {
     using device = openDevice(name);
     findings.push(checkFastCalls(device), ...checkOperations(device));
-    result = await transfer(device, tested, { port, gidIndex, signal });
+    const limit = {
+      timeout,
+      signal,
+      operation: "diagnose",
+      message: `Nothing completed within ${timeout} ms`,
+    };
+    const result = await withDeadline(
+      limit,
+      (signal) => transfer(device, tested, { port, gidIndex, signal }),
+    );
+    findings.push(result);
   } catch (error) {
-    options.signal?.throwIfAborted();
-    if (!(error instanceof RdmaError) && !deadline.signal.aborted) throw error;
-    const cause = error instanceof RdmaError ? error.message : `Nothing completed within ${timeout} ms`;
-    const remedies = cause.includes("locked-memory")
-      ? LOCKED_MEMORY_REMEDIES
-      : [{ command: "dmesg | tail", note: "shows the driver's complaint" }];
-    result = failure("transfer-failed", `A transfer from ${name} to itself failed. ${cause}`, remedies);
-  } finally {
-    clearTimeout(timer);
+    signal?.throwIfAborted();
+    if (!(error instanceof RdmaError)) throw error;
+    const remedies = error.message.includes("locked-memory") ? LOCKED_MEMORY_REMEDIES : [ASK_DRIVER];
+    const message = `A transfer from ${name} to itself failed. ${error.message}`;
+    findings.push(failure("transfer-failed", message, remedies, [name]));
   }
-  return [...findings, { ...result, devices: [name] }];
+  return findings;
 }
 
 /**
@@ -169,7 +165,9 @@ export async function diagnose(options: DiagnoseOptions = {}): Promise<HostDiagn
   const settings = readOptions("diagnose", OPTIONS, options);
   checkSignal(settings.signal);
 
-  const notTried = warning("transfer-not-tried", "No transfer was tried", [TRY_AGAIN]);
+  const notTried = warning("transfer-not-tried", "No transfer was tried", [
+    { command: "rdmakit doctor", note: "after mending the errors above" },
+  ]);
   const noFfi = checkFfi();
   if (noFfi !== undefined) return { ok: false, findings: [noFfi, notTried] };
 

@@ -77,18 +77,26 @@ export function passed(id: FindingId, message: string, devices: string[] = []): 
 }
 
 /** @internal A fault that limits RDMA. */
-export function warning(id: FindingId, message: string, remedies: Remedy[]): Finding {
-  return { id, severity: "warning", message, devices: [], remedies };
+export function warning(id: FindingId, message: string, remedies: Remedy[], devices: string[] = []): Finding {
+  return { id, severity: "warning", message, devices, remedies };
 }
 
 /** @internal A fault that stops RDMA. */
-export function failure(id: FindingId, message: string, remedies: Remedy[]): Finding {
-  return { id, severity: "error", message, devices: [], remedies };
+export function failure(id: FindingId, message: string, remedies: Remedy[], devices: string[] = []): Finding {
+  return { id, severity: "error", message, devices, remedies };
 }
 
 /** @internal A name as one word of a command. The kernel allows `;` and `$` in those of interfaces and devices. */
 export function shellWord(name: string): string {
   return /^[\w./:@-]+$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;
+}
+
+/** @internal */
+export const ASK_DRIVER: Remedy = { command: "dmesg | tail", note: "shows the driver's complaint" };
+
+/** @internal The command that gives a port's interface an address. */
+export function addAddress(link = "INTERFACE"): Remedy {
+  return { command: `ip address add ADDRESS/PREFIX dev ${shellWord(link)}` };
 }
 
 /** @internal The commands that install packages on the two large families of distributions. */

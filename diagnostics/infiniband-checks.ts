@@ -4,7 +4,8 @@ import { RdmaError } from "../util/error.ts";
 import { addressesOf } from "../verbs/device/addresses.ts";
 import { openDevice } from "../verbs/device/device.ts";
 import type { DeviceDescription, PortDescription } from "./devices.ts";
-import { type Finding, shellWord, warning } from "./finding.ts";
+import { addAddress, type Finding, shellWord, warning } from "./finding.ts";
+import { devicePath } from "./sysfs.ts";
 
 const FULL_MEMBER = 0x8000;
 
@@ -33,22 +34,14 @@ function checkPartition(device: DeviceDescription, port: PortDescription, name: 
   const slot = same >= 0 ? same : keys.findIndex((key) => key > FULL_MEMBER);
   const advice = slot < 0
     ? "No slot is a full member: that is set in the subnet manager's partitions"
-    : `Slot ${slot} (${
-      hex(keys[slot])
-    }) is a full member: give createQueuePair pkeyIndex: ${slot}, and the ` +
-      "peer its slot for that partition";
+    : `Slot ${slot} (${hex(keys[slot])}) is a full member: ` +
+      `give createQueuePair pkeyIndex: ${slot}, and the peer its slot for that partition`;
+  const folder = shellWord(devicePath(device.name, "ports", port.number, "pkeys"));
   return [warning(
     "limited-partition",
-    `Slot 0 of the partition keys of ${name} (${
-      hex(keys[0])
-    }) is not a full member, and two such ends cannot ` +
-      `talk. Queue pairs that are connected by hand use it. ${advice}`,
-    [{
-      command: `grep -v 0x0000 ${
-        shellWord(`/sys/class/infiniband/${device.name}/ports/${port.number}/pkeys`)
-      }/*`,
-      note: "lists the slots",
-    }],
+    `Slot 0 of the partition keys of ${name} (${hex(keys[0])}) is not a full member, ` +
+      `and two such ends cannot talk. Queue pairs that are connected by hand use it. ${advice}`,
+    [{ command: `grep -v 0x0000 ${folder}/*`, note: "lists the slots" }],
   )];
 }
 
@@ -60,7 +53,7 @@ function checkIpoib(port: PortDescription, name: string): Finding[] {
       'Verbs work without one, and so do the connection manager\'s addresses of family "ib"',
     [
       ...port.interface === undefined ? [{ command: "modprobe ib_ipoib", note: "on the host" }] : [],
-      { command: `ip address add ADDRESS/PREFIX dev ${shellWord(port.interface ?? "INTERFACE")}` },
+      addAddress(port.interface),
     ],
   )];
 }

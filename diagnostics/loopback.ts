@@ -3,12 +3,15 @@ import { RdmaError } from "../util/error.ts";
 import { formatBytes } from "../util/check.ts";
 import type { CompletionQueue } from "../verbs/completion/completion-queue.ts";
 import type { Device } from "../verbs/device/device.ts";
+import { ROUTING_HEADER_LENGTH } from "../verbs/queue-pair/address-handle.ts";
 import type { Segment } from "../verbs/work-request/preparation.ts";
-import type { MemoryRegion } from "../verbs/memory/region.ts";
 
 /** @internal Several packets at any MTU, yet four of these and the queues fit in the old default limit of 64 KiB. */
 export const BLOCK = 8192;
-const ROUTING_HEADER = 40;
+/** Where the blocks lie that are sent to, written to and read into. The first is the source of all three. */
+const RECEIVED = BLOCK;
+const WRITTEN = 2 * BLOCK;
+const READ = 3 * BLOCK;
 
 /** @internal Fills the bytes with a pattern that has no zero, so that none can match untouched memory. */
 export function fill(bytes: Uint8Array): void {
@@ -34,17 +37,6 @@ export async function complete(cq: CompletionQueue, count: number, signal: Abort
   }
 }
 
-function bytesOf({ region, offset = 0, length = BLOCK }: Segment): Uint8Array {
-  return region.bytes.subarray(offset, offset + length);
-}
-
-function blocksOf(region: MemoryRegion): Required<Segment>[] {
-  return Array.from(
-    { length: region.length / BLOCK },
-    (_, i) => ({ region, offset: i * BLOCK, length: BLOCK }),
-  );
-}
-
 /** @internal Runs the transfer and says what it moved. */
 export async function loopback(
   device: Device,
@@ -58,9 +50,10 @@ export async function loopback(
   const settings = { type, cq, sendDepth: 4, receiveDepth: 4, port, gidIndex } as const;
   using sender = pd.createQueuePair(settings);
   using receiver = pd.createQueuePair(settings);
-  const [source, received, written, read] = blocksOf(region);
-  fill(bytesOf(source));
-  receiver.postReceive(receiver.prepareReceive({ local: received }));
+  const block = (offset: number): Segment => ({ region, offset, length: BLOCK });
+  const source = region.view(0, BLOCK);
+  fill(source);
+  receiver.postReceive(receiver.prepareReceive({ local: block(RECEIVED) }));
   const { gid, lid, qpNumber, queueKey } = receiver.endpoint;
   const to = rc
     ? undefined
@@ -70,28 +63,23 @@ export async function loopback(
     receiver.connect(sender.endpoint);
   }
 
-  const message = { region, length: Math.min(BLOCK, sender.maxMessageLength) };
-  sender.postSend(sender.prepareSend({ opcode: "send", local: message, to }));
+  const length = Math.min(BLOCK, sender.maxMessageLength);
+  sender.postSend(sender.prepareSend({ opcode: "send", local: { region, length }, to }));
   await complete(cq, 2, signal);
-  compare(
-    "send",
-    bytesOf(message),
-    bytesOf({ ...message, offset: BLOCK + (type === "ud" ? ROUTING_HEADER : 0) }),
-  );
+  const arrived = region.view(RECEIVED + (type === "ud" ? ROUTING_HEADER_LENGTH : 0), length);
+  compare("send", source.subarray(0, length), arrived);
+  const remote = region.remote.slice(writes ? WRITTEN : 0);
   if (writes) {
-    sender.postSend(
-      sender.prepareSend({ opcode: "write", local: source, remote: region.remote.slice(written.offset), to }),
-    );
+    sender.postSend(sender.prepareSend({ opcode: "write", local: block(0), remote, to }));
     // On RC only what follows a write is sure to find its bytes in place, and SRD keeps no order.
     if (!rc) await complete(cq, 1, signal);
   }
   if (reads) {
-    const remote = region.remote.slice(writes ? written.offset : 0);
-    sender.postSend(sender.prepareSend({ opcode: "read", local: read, remote, to }));
+    sender.postSend(sender.prepareSend({ opcode: "read", local: block(READ), remote, to }));
     await complete(cq, rc ? 2 : 1, signal);
-    if (writes) compare("write", bytesOf(source), bytesOf(written));
-    compare("read", bytesOf(source), bytesOf(read));
+    if (writes) compare("write", source, region.view(WRITTEN, BLOCK));
+    compare("read", source, region.view(READ, BLOCK));
   }
   const done = writes ? "sent, wrote and read" : reads ? "sent and read" : "sent";
-  return `${done} ${formatBytes(message.length)} in loopback, and every byte matched`;
+  return `${done} ${formatBytes(length)} in loopback, and every byte matched`;
 }

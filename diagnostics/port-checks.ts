@@ -1,7 +1,7 @@
 // The doctor's checks of one port. They only look at its description.
 import type { Gid } from "../verbs/device/gid.ts";
 import type { DeviceDescription, PortDescription } from "./devices.ts";
-import { failure, type Finding, passed, type Remedy, shellWord, warning } from "./finding.ts";
+import { addAddress, failure, type Finding, passed, type Remedy, shellWord, warning } from "./finding.ts";
 import { checkInfiniBand } from "./infiniband-checks.ts";
 
 /** Room for RoCE's headers on top of the payload, which gives the customary 4200. */
@@ -33,8 +33,8 @@ function checkState({ device, port, name, link }: Subject): Finding | undefined 
   ]);
 }
 
-function addAddress(link: string): Remedy {
-  return { command: `ip address add ADDRESS/PREFIX dev ${link}` };
+function listGids({ name }: DeviceDescription): Remedy {
+  return { command: `rdmakit devices --device ${shellWord(name)}`, note: "lists the GIDs" };
 }
 
 function checkRoce({ device, port, name, link }: Subject, gid: Gid): Finding[] {
@@ -57,7 +57,7 @@ function checkRoce({ device, port, name, link }: Subject, gid: Gid): Finding[] {
     findings.push(warning(
       "no-ip-address",
       `${name} uses the link-local GID ${gid.gid}, which most peers cannot reach`,
-      better.length > 0 ? better : [addAddress(link)],
+      better.length > 0 ? better : [addAddress(port.interface)],
     ));
   }
   if (gid.type === "roce-v1") {
@@ -65,9 +65,7 @@ function checkRoce({ device, port, name, link }: Subject, gid: Gid): Finding[] {
     findings.push(warning(
       "roce-v1",
       `GID ${gid.index} of ${name} is RoCE v1, which crosses no router and reaches no RoCE v2 peer`,
-      better.length > 0
-        ? better
-        : [{ command: `rdmakit devices --device ${shellWord(device.name)}`, note: "lists the GIDs" }],
+      better.length > 0 ? better : [listGids(device)],
     ));
   }
   const { mtu = 0, maxMtu = 0 } = port;
@@ -85,27 +83,22 @@ function checkRoce({ device, port, name, link }: Subject, gid: Gid): Finding[] {
 }
 
 function check(subject: Subject, gidIndex: number | undefined): Finding[] {
-  const { device, port, name, link } = subject;
+  const { device, port, name } = subject;
   const down = checkState(subject);
   if (down !== undefined) return [down];
   const gid = port.gids.find(({ index }) => index === gidIndex);
   if (gid === undefined && port.gids.length > 0) {
     const used = port.gids.map(({ index }) => index).join(", ");
-    return [failure("no-gid", `${name} has no GID ${gidIndex}. The slots in use are ${used}`, [
-      { command: `rdmakit devices --device ${shellWord(device.name)}`, note: "lists the GIDs" },
-    ])];
+    return [
+      failure("no-gid", `${name} has no GID ${gidIndex}. The slots in use are ${used}`, [listGids(device)]),
+    ];
   }
-  if (gid === undefined) return [failure("no-gid", `${name} has no GID`, [addAddress(link)])];
-  const rest = device.transport !== "infiniband"
-    ? []
-    : port.linkLayer === "ethernet"
-    ? checkRoce(subject, gid)
-    : checkInfiniBand(device, port, name);
+  if (gid === undefined) return [failure("no-gid", `${name} has no GID`, [addAddress(port.interface)])];
   const address = port.lid > 0 ? `LID ${port.lid}` : `GID ${gid.index} (${gid.gid})`;
-  return [
-    passed("port", `${name} is active, with MTU ${port.mtu} and ${address}`),
-    ...rest,
-  ];
+  const active = passed("port", `${name} is active, with MTU ${port.mtu} and ${address}`);
+  if (device.transport !== "infiniband") return [active];
+  if (port.linkLayer === "ethernet") return [active, ...checkRoce(subject, gid)];
+  return [active, ...checkInfiniBand(device, port, name)];
 }
 
 /** @internal Checks the state, the GID and the MTU of a port. */

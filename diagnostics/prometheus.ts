@@ -13,9 +13,8 @@ function escapeHelp(text: string): string {
 }
 
 function labels({ device, port }: Counter): string {
-  return `{device="${escapeHelp(device).replaceAll('"', '\\"')}"${
-    port === undefined ? "" : `,port="${port}"`
-  }}`;
+  const name = escapeHelp(device).replaceAll('"', '\\"');
+  return port === undefined ? `{device="${name}"}` : `{device="${name}",port="${port}"}`;
 }
 
 /**
@@ -30,17 +29,15 @@ function labels({ device, port }: Counter): string {
  */
 export function formatPrometheus(counters: readonly Counter[]): string {
   // The format wants all samples of a metric together, and refuses the whole text if a series comes twice.
-  const metrics = new Map<string, { first: Counter; series: Map<string, bigint> }>();
-  for (const counter of counters) {
-    if (counter.value === undefined) continue;
-    const name = metricName(counter);
-    const metric = metrics.get(name) ?? { first: counter, series: new Map() };
-    metrics.set(name, metric);
-    if (!metric.series.has(labels(counter))) metric.series.set(labels(counter), counter.value);
-  }
-  return [...metrics].flatMap(([name, { first, series }]) => [
-    `# HELP ${name} The ${first.group} counter ${escapeHelp(first.name)}${first.unit ? ", in bytes" : ""}.\n`,
-    `# TYPE ${name} ${isGauge(first) ? "gauge" : "counter"}\n`,
-    ...[...series].map(([labels, value]) => `${name}${labels} ${value}\n`),
-  ]).join("");
+  const metrics = Map.groupBy(counters.filter(({ value }) => value !== undefined), metricName);
+  return [...metrics].flatMap(([name, samples]) => {
+    const [first] = samples;
+    return [
+      `# HELP ${name} The ${first.group} counter ${escapeHelp(first.name)}${
+        first.unit ? ", in bytes" : ""
+      }.\n`,
+      `# TYPE ${name} ${isGauge(first) ? "gauge" : "counter"}\n`,
+      ...[...Map.groupBy(samples, labels)].map(([series, [{ value }]]) => `${name}${series} ${value}\n`),
+    ];
+  }).join("");
 }
