@@ -1,25 +1,23 @@
-import { type LinkResult, rounded, totalLoss } from "../../tools/fabric/links.ts";
+import { rounded, totalLoss } from "../../tools/fabric/links.ts";
 import type { Survey } from "../../tools/fabric/survey.ts";
 import type { Suspect } from "../../tools/fabric/suspects.ts";
 
-function toJson(link: LinkResult, rail: number): object {
-  const { from, to, latency, bandwidth, attempts, error } = link;
-  return {
-    from,
-    to,
-    rail,
-    ...link.sent > 0
-      ? { ...totalLoss([link]), lostFull: link.lostFull }
-      : { sent: null, lost: null, lostFull: null },
-    latency: latency && rounded(latency, 4),
-    bandwidth: bandwidth && rounded(bandwidth, 4),
-    attempts,
-    error: error ?? undefined,
-  };
-}
-
 function* allLinks({ rails }: Survey): Generator<object> {
-  for (const [rail, { links }] of rails.entries()) for (const link of links) yield toJson(link, rail);
+  for (const [rail, { links }] of rails.entries()) {
+    for (const link of links) {
+      const { from, to, lostFull, latency, bandwidth, attempts, error } = link;
+      yield {
+        from,
+        to,
+        rail,
+        ...link.sent > 0 ? { ...totalLoss([link]), lostFull } : { sent: null, lost: null, lostFull: null },
+        latency: latency && rounded(latency, 4),
+        bandwidth: bandwidth && rounded(bandwidth, 4),
+        attempts,
+        error: error ?? undefined,
+      };
+    }
+  }
 }
 
 /** The report in pieces, with an entry to a line. A million links would not fit in one string on every runtime. */

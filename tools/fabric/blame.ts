@@ -67,91 +67,61 @@ interface Side {
   bad: number[];
 }
 
-/** One run of the blame, which takes the faults in turn and remembers the hosts and pairs that are accounted for. */
-class CauseFinder {
-  readonly causes: Cause[] = [];
-  readonly #links: Links;
-  readonly #norm: Norm;
-  readonly #hosts = new Set<number>();
-  readonly #pairs = new Set<number>();
-
-  constructor(links: Links) {
-    this.#links = links;
-    this.#norm = normOf(links);
+/** Takes the worst sides first. Each explains its links, which then no longer count against the other end. */
+function commonEnds(sides: Side[]): Map<number, number[]> {
+  const present = sides.filter(Boolean);
+  const hosts = new Map<number, number[]>();
+  const taken = new Set<number>();
+  const share = (side?: Side): number => side === undefined ? 0 : side.bad.length / side.count;
+  const both = ({ rank }: Side): number => share(sides[2 * rank]) + share(sides[2 * rank + 1]);
+  // In a large cluster, slight loss shows on a minority of a host's links, yet on far more than of the others'.
+  const outstanding = 8 + 3 * quantile(Uint32Array.from(present, ({ bad }) => bad.length).sort(), 0.5);
+  for (const side of present.sort((a, b) => share(b) - share(a) || both(b) - both(a))) {
+    const links = side.bad.filter((index) => !taken.has(index));
+    const open = side.count - (side.bad.length - links.length);
+    if (links.length < 2 || (links.length <= open / 2 && links.length < outstanding)) continue;
+    for (const index of links) taken.add(index);
+    hosts.set(side.rank, [...hosts.get(side.rank) ?? [], ...links]);
   }
+  return hosts;
+}
 
-  /** Leaves the links of these hosts out from now on. */
-  excuse(ranks: Iterable<number>): void {
-    for (const rank of ranks) this.#hosts.add(rank);
+/** The hosts and the pairs whose links are accounted for. */
+type Explained = Record<"hosts" | "pairs", Set<number>>;
+
+function causesOf(fault: Fault, links: Links, norm: Norm, explained: Explained): Cause[] {
+  const sides: Side[] = [];
+  const bad: number[] = [];
+  let count = 0;
+  for (let index = 0; index < links.length; index++) {
+    const link = links.at(index);
+    if (explained.hosts.has(link.from) || explained.hosts.has(link.to) || explained.pairs.has(index >> 1)) {
+      continue;
+    }
+    const isBad = faultOf(link, norm) === fault;
+    for (const key of [2 * link.from, 2 * link.to + 1]) {
+      const side = sides[key] ??= { rank: key >> 1, count: 0, bad: [] };
+      side.count++;
+      if (isBad) side.bad.push(index);
+    }
+    count++;
+    if (isBad) bad.push(index);
   }
-
-  examine(fault: Fault): void {
-    const sides: Side[] = [];
-    const bad: number[] = [];
-    let count = 0;
-    for (let index = 0; index < this.#links.length; index++) {
-      const link = this.#links.at(index);
-      if (this.#isExplained(link, index)) continue;
-      const isBad = faultOf(link, this.#norm) === fault;
-      for (const key of [2 * link.from, 2 * link.to + 1]) {
-        const side = sides[key] ??= { rank: key >> 1, count: 0, bad: [] };
-        side.count++;
-        if (isBad) side.bad.push(index);
-      }
-      count++;
-      if (isBad) bad.push(index);
-    }
-    const present = sides.filter(Boolean);
-    const ranks = [...new Set(present.map(({ rank }) => rank))];
-    if (ranks.length > 2 && bad.length >= 0.95 * count) {
-      this.#add({ fault, scope: "rail", ranks, links: bad });
-      return this.excuse(ranks);
-    }
-    for (const [rank, links] of this.#commonEnds(sides)) {
-      this.#add({ fault, scope: "host", ranks: [rank], links });
-      this.excuse([rank]);
-    }
-    const rest = bad.filter((index) => !this.#isExplained(this.#links.at(index), index));
-    for (const [pair, links] of Map.groupBy(rest, (index) => index >> 1)) {
-      const { from, to } = this.#links.at(links[0]);
-      this.#add({
-        fault,
-        scope: "pair",
-        ranks: links.length > 1 && to < from ? [to, from] : [from, to],
-        links,
-      });
-      this.#pairs.add(pair);
-    }
-  }
-
-  /** Takes the worst sides first. Each explains its links, which then no longer count against the other end. */
-  #commonEnds(sides: Side[]): Map<number, number[]> {
-    const present = sides.filter(Boolean);
-    const hosts = new Map<number, number[]>();
-    const taken = new Set<number>();
-    const share = (side?: Side): number => side === undefined ? 0 : side.bad.length / side.count;
-    const both = ({ rank }: Side): number => share(sides[2 * rank]) + share(sides[2 * rank + 1]);
-    // In a large cluster, slight loss shows on a minority of a host's links, yet on far more than of the others'.
-    const outstanding = 8 + 3 * quantile(Uint32Array.from(present, ({ bad }) => bad.length).sort(), 0.5);
-    for (const side of present.sort((a, b) => share(b) - share(a) || both(b) - both(a))) {
-      const links = side.bad.filter((index) => !taken.has(index));
-      const open = side.count - (side.bad.length - links.length);
-      if (links.length < 2 || (links.length <= open / 2 && links.length < outstanding)) continue;
-      for (const index of links) taken.add(index);
-      hosts.set(side.rank, [...hosts.get(side.rank) ?? [], ...links]);
-    }
-    return hosts;
-  }
-
-  #isExplained({ from, to }: LinkResult, index: number): boolean {
-    return this.#hosts.has(from) || this.#hosts.has(to) || this.#pairs.has(index >> 1);
-  }
-
-  #add(cause: Omit<Cause, "confirmed">): void {
-    const sure = cause.links.filter((index) => isConfirmed(this.#links.at(index), cause.fault));
+  function cause(scope: Cause["scope"], ranks: number[], indexes: number[]): Cause {
+    const sure = indexes.filter((index) => isConfirmed(links.at(index), fault));
     const pairs = new Set(sure.map((index) => index >> 1)).size;
-    this.causes.push({ ...cause, confirmed: pairs >= (cause.scope === "pair" ? 1 : 2) });
+    return { fault, scope, ranks, links: indexes, confirmed: pairs >= (scope === "pair" ? 1 : 2) };
   }
+  const ranks = [...new Set(sides.filter(Boolean).map(({ rank }) => rank))];
+  if (ranks.length > 2 && bad.length >= 0.95 * count) return [cause("rail", ranks, bad)];
+  const hosts = commonEnds(sides);
+  const causes = [...hosts].map(([rank, indexes]) => cause("host", [rank], indexes));
+  for (const indexes of Map.groupBy(bad, (index) => index >> 1).values()) {
+    const { from, to } = links.at(indexes[0]);
+    if (hosts.has(from) || hosts.has(to)) continue;
+    causes.push(cause("pair", indexes.length > 1 && to < from ? [to, from] : [from, to], indexes));
+  }
+  return causes;
 }
 
 /**
@@ -159,11 +129,15 @@ class CauseFinder {
  * an `oddMtu` are not called slow as well.
  */
 export function blame(links: Links, known: { gone: number[]; oddMtu: number[] }): Cause[] {
-  const finder = new CauseFinder(links);
-  finder.excuse(known.gone);
-  for (const fault of FAULTS) {
-    if (fault === "slow") finder.excuse(known.oddMtu);
-    finder.examine(fault);
-  }
-  return finder.causes;
+  const norm = normOf(links);
+  const explained: Explained = { hosts: new Set(known.gone), pairs: new Set() };
+  return FAULTS.flatMap((fault) => {
+    if (fault === "slow") known.oddMtu.forEach((rank) => explained.hosts.add(rank));
+    const causes = causesOf(fault, links, norm, explained);
+    for (const { scope, ranks, links: [first] } of causes) {
+      if (scope === "pair") explained.pairs.add(first >> 1);
+      else ranks.forEach((rank) => explained.hosts.add(rank));
+    }
+    return causes;
+  });
 }

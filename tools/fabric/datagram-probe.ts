@@ -27,8 +27,7 @@ export class DatagramProbe implements Disposable {
     const receiveDepth = Math.max(1, 2 * count);
     this.#count = count;
     this.#route = route;
-    const region = pd.allocate(2 * MAX_MTU + ROUTING_HEADER_LENGTH);
-    this.#region = region;
+    this.#region = pd.allocate(2 * MAX_MTU + ROUTING_HEADER_LENGTH);
     using stack = new DisposableStack();
     this.qp = pd.createQueuePair({
       type: "ud",
@@ -42,7 +41,7 @@ export class DatagramProbe implements Disposable {
       gidIndex,
     });
     // Every datagram has a receive waiting, so a busy receiver loses none. Only lengths count, so they share a buffer.
-    const receive = this.qp.prepareReceive({ local: { region, offset: MAX_MTU } });
+    const receive = this.qp.prepareReceive({ local: { region: this.#region, offset: MAX_MTU } });
     for (let i = 0; i < receiveDepth; i++) this.qp.postReceive(receive);
     stack.move();
   }

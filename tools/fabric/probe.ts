@@ -3,7 +3,6 @@ import type { IpAddress } from "../../cm/address.ts";
 import { connect, Connection, listen } from "../../connection/mod.ts";
 import { onAbort, unlessAborted } from "../../util/abort.ts";
 import type { Device } from "../../verbs/device/device.ts";
-import type { ProtectionDomain } from "../../verbs/memory/protection-domain.ts";
 import type { MemoryRegion } from "../../verbs/memory/region.ts";
 import { RemoteRegion } from "../../verbs/memory/remote-region.ts";
 import type { QueuePair } from "../../verbs/queue-pair/queue-pair.ts";
@@ -48,7 +47,6 @@ export class Probe implements Disposable {
   readonly address: ProbeAddress;
   readonly #origin: Origin;
   readonly #duration: number;
-  readonly #pd: ProtectionDomain;
   readonly #region: MemoryRegion;
   readonly #stack: DisposableStack;
   /** iWARP has no datagrams, and cannot be connected by hand. InfiniBand without IP can be in no other way. */
@@ -62,7 +60,6 @@ export class Probe implements Disposable {
     this.#duration = duration;
     using stack = new DisposableStack();
     const pd = stack.use(device.createProtectionDomain());
-    this.#pd = pd;
     this.#region = pd.allocate(ECHO + BLOCK, { remoteRead: true, remoteWrite: true, readTarget: true });
     if (pattern[0] === 0) fill(pattern);
     this.#region.bytes.set(pattern);
@@ -151,7 +148,7 @@ export class Probe implements Disposable {
     if (this.#byHand !== undefined || listener === null) {
       throw new Error("Only one of the two cards is iWARP");
     }
-    return connect({ ...listener, localAddress, pd: this.#pd, tos, signal, ...QUEUES });
+    return connect({ ...listener, localAddress, pd: this.#region.pd, tos, signal, ...QUEUES });
   }
 
   /** The quickest round trip. Whatever else the machine does can only add to one. */

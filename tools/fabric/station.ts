@@ -33,9 +33,8 @@ function subnetOf({ hostname, prefixLength, linkLocal }: CardAddress): string | 
 }
 
 function findCards({ device, ibPort, gidIndex }: StationOptions): (Card & { hostname?: string })[] {
-  return describeDevices({ device }).filter(({ problem }) => problem === undefined).flatMap((
-    { name, ports },
-  ) =>
+  const usable = describeDevices({ device }).filter(({ problem }) => problem === undefined);
+  return usable.flatMap(({ name, ports }) =>
     ports.filter(({ state, number }) => state === "active" && number === (ibPort ?? number)).map((port) => {
       const [address] = addressesOf(port.gids.filter(({ index }) => index === (gidIndex ?? index)));
       return {
@@ -75,11 +74,10 @@ export class Station implements Disposable {
 
   private constructor(diagnosis: HostDiagnosis, options: StationOptions) {
     const { rank, size } = options;
-    const cards = diagnosis.ok ? findCards(options) : [];
     const findings = faultsOf(diagnosis);
     this.#options = options;
-    this.#cards = cards;
-    const hello = { type: "hello", rank, size, hostname: hostname(), findings, cards };
+    this.#cards = diagnosis.ok ? findCards(options) : [];
+    const hello = { type: "hello", rank, size, hostname: hostname(), findings, cards: this.#cards };
     this.hello = checkMessage(hello) as Message<"hello">;
   }
 
