@@ -5,15 +5,16 @@ import { readable } from "../../ffi/mod.ts";
 import { address, interfaceName, peerAddress, whole } from "../support/environment.ts";
 import { scratch, tshark } from "../support/frames.ts";
 import { barrier, isServer } from "../support/pair.ts";
-import { output, start, startCli, until } from "../support/process.ts";
+import { output, startCli, until } from "../support/process.ts";
+import { stock, succeeded } from "../support/stock_peers.ts";
 
 const PORT = "7191";
 const ROUNDS = 3;
 
 /** 5,000 bytes take several packets, which brings the first, middle and last opcodes. */
 async function rping() {
-  const args = ["-V", "-C", String(ROUNDS), "-S", "5000", "-p", PORT];
-  await using server = isServer ? start("rping", ["-s", "-a", address, ...args]) : undefined;
+  const flags = `-V -C ${ROUNDS} -S 5000 -p ${PORT}`;
+  await using server = isServer ? stock(`rping -s ${flags} -a ${address}`) : undefined;
   if (isServer) {
     await until(
       async () => /LISTEN/.test(await output("rdma", ["resource", "show", "cm_id"])),
@@ -21,8 +22,7 @@ async function rping() {
     );
   }
   await barrier("rping listens");
-  if (isServer) assert.equal((await server.finished).code, 0);
-  else await output("rping", ["-c", "-a", peerAddress, ...args]);
+  await succeeded(server ?? stock(`rping -c ${flags} -a ${peerAddress}`));
   await barrier("rping done");
 }
 

@@ -8,7 +8,7 @@ import { createCmChannel, listen, openDevice } from "../../mod.ts";
 import { dial, reasonOf, receiveBytes } from "../support/connections.ts";
 import { address, address6, deviceName, interfaceName } from "../support/environment.ts";
 import { runCli, startCli, until } from "../support/process.ts";
-import { stock, succeeded } from "../support/stock_peers.ts";
+import { isListening, stock, succeeded } from "../support/stock_peers.ts";
 import { assertBytes, pattern, rangeError, rdmaError } from "../support/verbs.ts";
 import * as ids from "./suites/ids.ts";
 
@@ -105,18 +105,10 @@ test("rdmakit ping is either end of rping", async () => {
   await using client = stock(`rping -c -V -C 3 -S 1000 -a ${address} -p 17175`);
   assert.doesNotMatch(await succeeded(client), /mismatch/);
   assert.match((await ours.finished).stdout, /3 answered/);
-  const { stdout, stderr } = await runCli([
-    "ping",
-    `${address}:17176`,
-    "-c",
-    "3",
-    "-i",
-    "0",
-    "-s",
-    "1000",
-    "-d",
-    deviceName,
-  ]);
+  await until(() => isListening(17176), "rping to listen");
+  const { stdout, stderr } = await runCli(
+    `ping ${address}:17176 -c 3 -i 0 -s 1000 -d ${deviceName}`.split(" "),
+  );
   assert.match(stdout, /3 sent, 3 verified/, stderr);
   await succeeded(theirs);
 });

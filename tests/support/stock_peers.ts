@@ -4,23 +4,30 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
+import process from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fixture } from "./environment.ts";
 import { start, until } from "./process.ts";
 
+function lingering() {
+  return {
+    LD_PRELOAD: [`${fixture("linger")}/liblinger.so`, process.env.LD_PRELOAD].filter(Boolean).join(":"),
+  };
+}
+
 /** Starts a stock program with its output unbuffered. */
 export function stock(line: string) {
   // mckey's sender would end before its sends have left, so it is held until `succeeded`.
-  const held = line.startsWith("mckey -s") &&
-    { openInput: true, env: { LD_PRELOAD: `${fixture("linger")}/liblinger.so` } };
-  return start("stdbuf", ["-oL", ...line.split(" ")], { timeout: 60_000, ...held });
+  const openInput = line.startsWith("mckey -s");
+  const env = openInput || line.startsWith("rping") ? lingering() : {};
+  return start("stdbuf", ["-oL", ...line.split(" ")], { timeout: 60_000, openInput, env });
 }
 
 /** The output of a stock program that must end well. */
 export async function succeeded(child): Promise<string> {
   child.process.stdin.end();
-  const { code, stdout, stderr } = await child.finished;
-  assert.equal(code, 0, stdout + stderr);
+  const { code, signal, stdout, stderr } = await child.finished;
+  assert.ok(code === 0, `It ended with ${signal ?? code}: ${stdout}${stderr}`);
   return stdout + stderr;
 }
 
