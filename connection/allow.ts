@@ -36,10 +36,12 @@ export function screen(id: CmId, allow: (remoteAddr: Address) => unknown): boole
 
 /** @internal The error for a client that `allow` has kept out, in place of a plain rejection. */
 export function explainDenial(error: unknown, target: string): unknown {
-  if (!(error instanceof RdmaError) || DENIAL.some((byte, i) => error.privateData?.[i] !== byte)) {
-    return error;
-  }
-  return denial(target, error.operation);
+  return error instanceof RdmaError && isDenial(error.privateData) ? denial(target, error.operation) : error;
+}
+
+/** @internal A rejection's private data may be padded. */
+export function isDenial(bytes: Uint8Array | undefined): boolean {
+  return DENIAL.every((byte, i) => bytes?.[i] === byte);
 }
 
 /** @internal */

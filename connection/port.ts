@@ -34,8 +34,8 @@ export interface PortListener {
   onEnd(error?: Error): void;
 }
 
-/** A free port of the connection manager may be taken on another address, or on iWARP by TCP. */
-const FREE_PORT_TRIES = 16;
+/** @internal A free port of the connection manager may be taken on another address, or on iWARP by TCP. */
+export const FREE_PORT_TRIES = 16;
 
 function addressesFor({ hostname, port, family, device }: ListenOptions): Address[] {
   const named = listeningAddress(hostname ?? (family === "ipv4" ? "0.0.0.0" : "::"), port, family);

@@ -35,6 +35,8 @@ export interface Arrivals<T> {
   readonly addr: Address;
   readonly isOpen: boolean;
   readonly fd?: number;
+  /** Whether it bounds its handshakes itself, so that they take no part of the backlog. */
+  readonly boundsHandshakes?: boolean;
   next(): Promise<Arrival<T> | null>;
   setRef(referenced: boolean): void;
   close(): void;
@@ -74,6 +76,8 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
   readonly #onError: Binding["onError"];
   readonly #ready = new Inbox<T>(() => this.#review());
   readonly #handshakes = new Set<AbortController>();
+  /** Those of them that count against the backlog. */
+  #counted = 0;
   /** End the waits for a handshake to finish. */
   readonly #onRoom: (() => void)[] = [];
   #referenced = true;
@@ -149,21 +153,22 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
   }
 
   async #run(port: Arrivals<T>): Promise<void> {
+    const counts = !port.boundsHandshakes;
     while (!this.#stopped) {
       const next = port.next();
       this.#review();
       const request = await next;
       if (request === null) return;
       // A handshake that is under way may fail, or its socket be accepted at once, so a burst waits and is not refused.
-      while (this.#isFull && this.#handshakes.size > 0) {
+      while (counts && this.#isFull && this.#counted > 0) {
         await new Promise<void>((resolve) => this.#onRoom.push(resolve));
       }
-      this.#admit(request);
+      this.#admit(request, counts);
     }
   }
 
   get #isFull(): boolean {
-    return this.#handshakes.size + this.#ready.size >= this.#backlog;
+    return this.#counted + this.#ready.size >= this.#backlog;
   }
 
   /** Our own wait for requests never ends, so only the user's may keep the process alive. */
@@ -172,23 +177,24 @@ export class SocketListener<T> implements Disposable, AsyncIterable<T> {
     for (const port of this.#ports) port.setRef(this.#referenced && this.#ready.waiting);
   }
 
-  async #admit(request: Arrival<T>): Promise<void> {
+  async #admit(request: Arrival<T>, counts: boolean): Promise<void> {
     if (this.#stopped) return request.close();
     const controller = new AbortController();
     try {
-      if (this.#isFull) {
+      if (counts && this.#isFull) {
         const message =
           `${this.#backlog} connections are waiting already. Accept them sooner, or raise backlog`;
         throw connectionError("ENOBUFS", message);
       }
       this.#handshakes.add(controller);
+      if (counts) this.#counted++;
       const socket = await request.accept(controller.signal);
       if (socket !== undefined && this.#stopped) this.#acceptor.drop(socket);
       else if (socket !== undefined) this.#ready.push(socket);
     } catch (error) {
       if (!this.#stopped) this.#report(error as Error, request.remoteAddr as IpAddress);
     } finally {
-      this.#handshakes.delete(controller);
+      if (this.#handshakes.delete(controller) && counts) this.#counted--;
       request.close();
       // Not at once, so that a loop over `accept` takes all that is ready first.
       for (const resume of this.#onRoom.splice(0)) setImmediate(resume);

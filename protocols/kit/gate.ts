@@ -4,10 +4,11 @@ import { connectionError } from "../../util/error.ts";
 import { Fifo } from "../../util/fifo.ts";
 import { StallTimer } from "../../util/stall.ts";
 import { allowance } from "./budget.ts";
+import { MAX_ARRIVALS } from "./tcp.ts";
 
 /** About what a client locks before it has proved anything. */
 const PLACE_SIZE = 128 * 1024;
-/** The handshakes that a listener runs at once by default. Each is to have had its turn in half of the time limit. */
+/** The handshakes that a listener runs at once over RDMA by default. Each is to have had its turn in half of the time limit. */
 const BACKLOG = 128;
 /** Soft-iWARP gives up on an unanswered request after this long, whatever the time limit is. */
 const LONGEST_WAIT_MS = 10_000;
@@ -26,10 +27,11 @@ export class Gate {
   /** `timeout` is the milliseconds that a client gets in all. Clients on TCP lock no memory. */
   constructor(timeout: number, locksMemory = true) {
     this.#timeout = timeout;
-    const most = BACKLOG / 2 * PLACE_SIZE;
+    const backlog = locksMemory ? BACKLOG : MAX_ARRIVALS;
+    const most = backlog / 2 * PLACE_SIZE;
     const bytes = locksMemory ? allowance({ least: 8 * PLACE_SIZE, most, parts: 4 }) : most;
     this.#free = Math.floor(bytes / PLACE_SIZE);
-    this.#grace = Math.min(timeout, LONGEST_WAIT_MS) / 2 * this.#free / BACKLOG;
+    this.#grace = Math.min(timeout, LONGEST_WAIT_MS) / 2 * this.#free / backlog;
   }
 
   /** Runs `admit` when there is a place. It accepts the client and has it prove the secret, and must obey its signal. */

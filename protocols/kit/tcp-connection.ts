@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import type { IpAddress } from "../../cm/address.ts";
-import { DENIAL, denial } from "../../connection/allow.ts";
+import { DENIAL, denial, isDenial } from "../../connection/allow.ts";
 import type { CloseInfo } from "../../connection/mod.ts";
 import { READS_IN_PLACE } from "../../ffi/runtime/portable.ts";
 import { abortable, type WaitOptions } from "../../util/abort.ts";
@@ -90,7 +90,7 @@ export class TcpConnection extends Closable {
       if (this.#early.length > length) {
         const bytes = this.#early.slice(1, 1 + length);
         this.#early = this.#early.subarray(1 + length);
-        if (length === DENIAL.length && DENIAL.every((byte, i) => byte === bytes[i])) {
+        if (isDenial(bytes)) {
           throw denial(`${this.remoteAddr.hostname} port ${this.remoteAddr.port}`, "connect");
         }
         return { bytes };

@@ -18,8 +18,8 @@ const CAUSES: Record<string, string> = {
   EADDRINUSE: "the TCP port is in use. Choose another",
   EADDRNOTAVAIL: "that is not an address of this host",
 };
-/** The connections that may wait for their handshake to begin. */
-const MAX_ARRIVALS = 4096;
+/** @internal The connections whose handshake may be waiting or under way. */
+export const MAX_ARRIVALS = 4096;
 
 /** @internal An error of `node:net` as ours. One without a code, such as a missing permission, stays as it is. */
 export function tcpError(cause: unknown, operation: string, action: string): unknown {
@@ -95,26 +95,34 @@ function boundHandle({ host = "", port, ipv6Only, reusePort }: ListenOptions): o
   return handle instanceof Object ? handle : undefined;
 }
 
-/** @internal What a protocol does with a TCP connection, which is paused and allows half-open. */
-export type TcpHandshake<T> = (socket: Socket, signal: AbortSignal) => Promise<T | undefined>;
+/** What a protocol does with a TCP connection, which is paused and allows half-open. */
+interface TcpAcceptor<T> {
+  /** Says whether a peer may go on, and otherwise ends its socket. */
+  screen(socket: Socket): boolean;
+  handshake(socket: Socket, signal: AbortSignal): Promise<T | undefined>;
+  /** Whether that waits for the peer. A silent one holds only its socket, so it must not fill the backlog. */
+  greets: boolean;
+}
 
 /** @internal A TCP port that is listened on. */
 export class TcpPort<T> implements Arrivals<T> {
   readonly addr: IpAddress;
   isOpen = true;
+  readonly boundsHandshakes: boolean;
   readonly #server: Server;
   readonly #arrivals = new Inbox<Arrival<T>>();
+  #unsettled = 0;
 
-  /** `screen` says whether a peer may go on, and otherwise ends its socket. */
-  constructor(binding: Binding, screen: (socket: Socket) => boolean, handshake: TcpHandshake<T>) {
+  constructor(binding: Binding, { screen, handshake, greets }: TcpAcceptor<T>) {
+    this.boundsHandshakes = greets;
     const { family, reusePort, keepAlive } = readOptions("listen", BINDING, binding);
     this.addr = bind(binding);
     const { hostname: host, port } = this.addr;
     const options = { allowHalfOpen: true, pauseOnConnect: true };
     this.#server = process.getBuiltinModule("node:net").createServer(options, (socket) => {
       prepare(socket, keepAlive);
-      if (!this.isOpen || this.#arrivals.size >= MAX_ARRIVALS) socket.destroy();
-      else if (screen(socket)) this.#arrivals.push(arrivalOf(socket, handshake));
+      if (!this.isOpen || this.#unsettled >= MAX_ARRIVALS) socket.destroy();
+      else if (screen(socket)) this.#arrivals.push(this.#arrivalOf(socket, handshake));
     });
     // Once it listens, an error is that of one accept.
     this.#server.on("error", (error) => {
@@ -140,15 +148,19 @@ export class TcpPort<T> implements Arrivals<T> {
     this.#arrivals.end(error);
     this.#server.close();
   }
-}
 
-function arrivalOf<T>(socket: Socket, handshake: TcpHandshake<T>): Arrival<T> {
-  let accepted: T | undefined;
-  return {
-    remoteAddr: ipAddress(socket.remoteAddress, socket.remotePort),
-    accept: async (signal) => accepted = await handshake(socket, signal),
-    close: () => accepted ?? dismiss(socket),
-  };
+  #arrivalOf(socket: Socket, handshake: TcpAcceptor<T>["handshake"]): Arrival<T> {
+    let accepted: T | undefined;
+    this.#unsettled++;
+    return {
+      remoteAddr: ipAddress(socket.remoteAddress, socket.remotePort),
+      accept: async (signal) => accepted = await handshake(socket, signal),
+      close: () => {
+        this.#unsettled--;
+        if (accepted === undefined) dismiss(socket);
+      },
+    };
+  }
 }
 
 /** @internal Ends a socket after what was written. Closing it with input unread would reset it, and lose that. */

@@ -3,6 +3,7 @@ import type { Socket } from "node:net";
 import type { IpAddress } from "../../cm/address.ts";
 import { isAllowed } from "../../connection/allow.ts";
 import { type ConnectionRequest, type ListenOptions, SocketListener } from "../../connection/mod.ts";
+import { FREE_PORT_TRIES } from "../../connection/port.ts";
 import type { Arrivals } from "../../connection/socket-listener.ts";
 import { readVariable } from "../../ffi/runtime/portable.ts";
 import { onAbort } from "../../util/abort.ts";
@@ -34,7 +35,6 @@ const HEAD_START_MS = 300;
 /** On iWARP a TCP connection would reach an RDMA listener, so only a long silence is taken for a TCP server's. */
 const IWARP_HEAD_START_MS = 3000;
 const REMEMBERED_MS = 30_000;
-const FREE_PORT_TRIES = 16;
 
 /** The targets that were reached over TCP, the oldest first, and when. */
 const tcpPeers = new Map<string, number>();
@@ -192,8 +192,10 @@ export function listenOver<T>(
     return false;
   }
 
+  const handshake = (socket: Socket, signal: AbortSignal): Promise<T | undefined> =>
+    tcp(socket, signal, gateOf("tcp"));
   const openTcp = (port: number): Arrivals<T> =>
-    new TcpPort({ ...binding, port }, screen, (socket, signal) => tcp(socket, signal, gateOf("tcp")));
+    new TcpPort({ ...binding, port }, { screen, handshake, greets });
   try {
     return new SocketListener<T>(binding, defaults, {
       accept: (request, signal) => rdma(request, signal, gateOf("rdma")),

@@ -3,6 +3,7 @@ import type { IpAddress } from "../../cm/mod.ts";
 import { onAbort, unlessAborted } from "../../util/abort.ts";
 import { peerGone, type RdmaError, toFailure } from "../../util/error.ts";
 import { findAddress, listDevices, type ProtectionDomain } from "../../verbs/mod.ts";
+import { ipAddress } from "../kit/tcp.ts";
 import { dialOver, type TransportName, type TransportOptions } from "../kit/transport.ts";
 import { checkDevices, efaCards, leftOut, mayUse, PeerCards, recentAddresses } from "./cards.ts";
 import { overEfa } from "./efa/client.ts";
@@ -64,10 +65,6 @@ const LAST_RETRY_MS = 5000;
 const OTHER_RAILS_MS = 3000;
 /** A server whose program is busy holds a shutdown up for no longer. */
 const LEAVE_MS = 250;
-
-function ipAddress(hostname: string, port: number): IpAddress {
-  return { family: hostname.includes(":") ? "ipv6" : "ipv4", hostname, port };
-}
 
 function blankReport(
   { transport, device }: Pick<Rail, "transport" | "device">,

@@ -161,10 +161,13 @@ test("on TCP, allow sees the plain address, and each refusal is EACCES", async (
   await assert.rejects(reach("tcp", listener), { code: "EACCES", message: /has none/ });
 });
 
-test("on TCP, a hundred silent clients do not keep the rightful one out", async () => {
-  using listener = serve("tcp", { secret: "a", timeout: 4000 });
-  const silent = Array.from({ length: 100 }, () => connectTcp(listener.addr.port, "127.0.0.1"));
+test("on TCP, more silent clients than the backlog do not keep the rightful one waiting", async () => {
+  const errors = [];
+  using listener = serve("tcp", { secret: "a", timeout: 60_000, onError: (error) => errors.push(error) });
+  const silent = Array.from({ length: 300 }, () => connectTcp(listener.addr.port, "127.0.0.1"));
+  using stack = new DisposableStack();
+  stack.defer(() => silent.forEach((socket) => socket.destroy()));
   await Promise.all(silent.map((socket) => once(socket.on("error", () => {}), "connect")));
   assert.equal(await reach("tcp", listener, { secret: "a" }), "tcp");
-  for (const socket of silent) socket.destroy();
+  assert.deepEqual(errors, [], "it got in only when others had been pushed out");
 });
