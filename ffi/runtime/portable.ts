@@ -42,3 +42,16 @@ export function probePort(options: PortOptions): number {
   probe.close();
   return probe.addr.port;
 }
+
+/**
+ * A `node:net` server of Deno's that has once had no descriptor for a client never accepts again, and says nothing.
+ * Telling its handle to listen mends that, and makes no system call, so it is done every second until the server closes.
+ */
+export function keepAccepting(server: object, backlog: number): void {
+  if (Deno === undefined) return;
+  const timer = setInterval(() => {
+    const { _handle: handle } = server as { _handle?: { listen(backlog: number): unknown } | null };
+    if (handle) handle.listen(backlog);
+    else clearInterval(timer);
+  }, 1000).unref();
+}

@@ -2,7 +2,7 @@
 import type { ListenOptions, OnReadOpts, Server, Socket } from "node:net";
 import type { IpAddress } from "../../cm/address.ts";
 import type { Arrival, Arrivals } from "../../connection/socket-listener.ts";
-import { probePort } from "../../ffi/runtime/portable.ts";
+import { keepAccepting, probePort } from "../../ffi/runtime/portable.ts";
 import { abortable } from "../../util/abort.ts";
 import { withDeadline } from "../../util/deadline.ts";
 import { RdmaError } from "../../util/error.ts";
@@ -130,6 +130,7 @@ export class TcpPort<T> implements Arrivals<T> {
     });
     const where = { host, port, reusePort, ipv6Only: family === "ipv6" };
     this.#server.listen(boundHandle(where) ?? where, MAX_ARRIVALS);
+    keepAccepting(this.#server, MAX_ARRIVALS);
   }
 
   next(): Promise<Arrival<T> | null> {

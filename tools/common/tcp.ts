@@ -1,6 +1,7 @@
 // The TCP connections over which the tools' ends meet.
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Server, type Socket } from "node:net";
+import { keepAccepting } from "../../ffi/runtime/portable.ts";
 import { RdmaError } from "../../util/error.ts";
 
 /** Where to connect, or to listen. A listener without a hostname takes every address. */
@@ -38,6 +39,7 @@ export async function listenOn(
     const reason = code === "EADDRINUSE" ? "it is in use. Choose another with --port" : cause.message;
     throw new RdmaError(`Cannot listen on TCP port ${port}: ${reason}`, { code, operation: "listen", cause });
   });
+  keepAccepting(server, backlog);
   return (server.address() as AddressInfo).port;
 }
 
