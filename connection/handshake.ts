@@ -171,6 +171,9 @@ export class Handshake implements QueueListener {
         this.#driver.fail(eventError(event, this.#id.remoteAddr));
         return noteRemoval(this.#driver.qp.pd.device);
       case "REJECTED":
+        // The kernel rejects for a peer that has accepted, and goes before the handshake's last message reaches it.
+        if (this.#pending === undefined) return this.#onDisconnect();
+        return this.#driver.fail(eventError(event, this.#id.remoteAddr));
       case "UNREACHABLE":
       case "CONNECT_ERROR":
         return this.#driver.fail(eventError(event, this.#id.remoteAddr));

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { CmId } from "../../../cm/id.ts";
 import { connect, listen } from "../../../connection/mod.ts";
 import { openDevice, RemoteRegion } from "../../../verbs/mod.ts";
 import { acceptNext, connectedPair, dial, reasonOf, receiveBytes } from "../../support/connections.ts";
@@ -267,3 +268,20 @@ test(
     });
   },
 );
+
+test("a server that goes before the handshake's last message reaches it has disconnected, not refused", {
+  skip: onIwarp && "iWARP's handshake has no third message",
+}, async () => {
+  using listener = listen({ port: 0 });
+  using stack = new DisposableStack();
+  const { establish } = CmId.prototype;
+  stack.defer(() => CmId.prototype.establish = establish);
+  CmId.prototype.establish = () => {};
+  const leaving = new AbortController();
+  const accepting = listener.next().then((request) => reasonOf(request.accept({ signal: leaving.signal })));
+  using connection = await connect(to(listener));
+  const waiting = connection.receive();
+  leaving.abort();
+  assert.equal(await accepting, leaving.signal.reason);
+  assert.deepEqual([await waiting, await connection.closed], [null, {}]);
+});
