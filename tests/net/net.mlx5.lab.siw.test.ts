@@ -205,7 +205,9 @@ test("only a referenced socket keeps its process alive", NATIVE, async () => {
   await using server = net.createServer((socket) => socket.on("error", () => {}));
   const port = `${await listening(server)}`,
     child = (name) => runScript("tests/support/net_child.ts", [name, port]);
-  assert.equal((await child("unref")).stdout, "connected\n");
+  // The child can be gone before the server hears of it.
+  const [{ stdout }] = await Promise.all([child("unref"), once(server, "connection")]);
+  assert.equal(stdout, "connected\n");
   server.once("connection", (socket) => setTimeout(() => socket.end("late"), 300));
   assert.equal((await child("ref")).stdout, "late\n");
 });
