@@ -25,9 +25,11 @@ export async function play(scenes: Record<string, Scene>, options: LabOptions) {
   const common = "--rank $RDMAKIT_LAB_HOST --size $RDMAKIT_LAB_HOSTS --first-host host0 --json --count 300";
   const steps = Object.values(scenes).map(({ host = 0, before = ":", after = ":", args = "" }, index) => `
     if [ $RDMAKIT_LAB_HOST = ${host} ]; then ${before}; fi
-    fabric ${common} --port ${7000 + index} ${args} && echo "exit 0" || echo "exit $?"
+    fabric ${common} --port ${7000 + index} ${args} && echo "exit 0" || failed $?
     if [ $RDMAKIT_LAB_HOST = ${host} ]; then ${after}; fi`);
+  // Only rank 0 may fail. Another ends the lab, whose error has what every host said.
   const script = `set -e
+    failed() { echo "exit $1"; [ $RDMAKIT_LAB_HOST = 0 ]; }
     fabric() { if [ $((RDMAKIT_LAB_HOST % 2)) = 0 ]; then ${onEven} "$@"; else ${onOdd} "$@"; fi; }
     ${steps.join("")}`;
   // Guests then find the source transpiled.
