@@ -48,7 +48,9 @@ function machineCommand(hardware: Hardware, kernel: string, host: number): strin
     [requireQemu(hardware.arch)],
     ["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-machine", machine],
     ["-accel", emulated ? "tcg,thread=multi" : "kvm", "-cpu", emulated ? emulatedCpu : "host"],
-    ["-smp", String(hardware.cpus), "-m", `${Math.ceil(hardware.memory / 2 ** 20)}M`],
+    // With room for only one processor, QEMU 7.2 emulates no memory barriers, and a virtio queue can stall for good.
+    ["-smp", `${hardware.cpus},maxcpus=${Math.max(2, hardware.cpus)}`],
+    ["-m", `${Math.ceil(hardware.memory / 2 ** 20)}M`],
     ["-serial", `file:${host}.console`, "-kernel", kernel, "-append", parameters.join(" ")],
   ].flat();
 }
